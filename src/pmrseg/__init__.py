@@ -1,0 +1,47 @@
+"""PMR Segment's library. Research software, not a certified medical device.
+
+Names load on first use, so that importing this package does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pmrseg.api import evaluate, finetune, load_model, predict_files, train
+    from pmrseg.core.errors import Cancelled, PmrsegError
+    from pmrseg.core.options import TrainingOptions
+    from pmrseg.core.scan import Scan
+    from pmrseg.formats.export import write_mask
+    from pmrseg.formats.reading import read_image
+    from pmrseg.store.library import list_models
+
+_HOMES = {
+    "Cancelled": "core.errors",
+    "PmrsegError": "core.errors",
+    "Scan": "core.scan",
+    "TrainingOptions": "core.options",
+    "list_models": "store.library",
+    "read_image": "formats.reading",
+    "write_mask": "formats.export",
+}
+
+__all__ = [
+    "Cancelled",
+    "PmrsegError",
+    "Scan",
+    "TrainingOptions",
+    "evaluate",
+    "finetune",
+    "list_models",
+    "load_model",
+    "predict_files",
+    "read_image",
+    "train",
+    "write_mask",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'pmrseg' has no attribute '{name}'")
+    return getattr(import_module(f"pmrseg.{_HOMES.get(name, 'api')}"), name)

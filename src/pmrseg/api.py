@@ -1,0 +1,199 @@
+"""The Python interface. See docs/api.md."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pmrseg.core.card import DataSource, ModelCard, Preprocessing
+from pmrseg.core.errors import ImageError, ModelError, StorageError, TrainingError, explained
+from pmrseg.core.files import refuse_existing, require_writable
+from pmrseg.core.labels import LabelKind
+from pmrseg.core.options import FINETUNE, PRESETS, TrainingOptions
+from pmrseg.core.progress import OnProgress, ignore_progress, part
+from pmrseg.engine.device import pick_device
+from pmrseg.engine.evaluate import Evaluation, score
+from pmrseg.engine.lineage import child_of, class_names, new_network
+from pmrseg.engine.predict import Model
+from pmrseg.engine.train import fit
+from pmrseg.engine.weights import load_network, save_network
+from pmrseg.formats.dataset import Dataset
+from pmrseg.formats.export import check_format, mask_path, refuse_source, write_mask
+from pmrseg.formats.listing import list_cases
+from pmrseg.formats.reading import read_case
+from pmrseg.nets import Network
+from pmrseg.store.library import ModelEntry, find_model
+from pmrseg.store.model_file import SUFFIX
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass
+class Predicted:
+    written: list[Path] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # one sentence for each case without a mask
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Trained(ModelEntry):
+    dataset: Dataset
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def load_model(model: PathLike, device: str = "auto") -> Model:
+    """A model by its name or its file, on "auto", "cpu", "cuda" or "mps"."""
+    entry = find_model(model)
+    return Model(load_network(entry), entry.card, pick_device(device))
+
+
+def predict_files(
+    model: PathLike,
+    inputs: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    format: str | None = None,
+    axes: str | None = None,
+    channel: int | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    on_progress: OnProgress = ignore_progress,
+) -> Predicted:
+    """Write a mask into `out` for every case in some files and folders."""
+    check_format(format)
+    loaded, out = load_model(model, device), Path(out)
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    listing = list_cases(map(Path, paths), leave_out=out)
+    if not listing.cases and not listing.problems:
+        raise ImageError("There are no images to predict in that folder.")
+    sources = {file.resolve() for case in listing.cases for file in case.files}
+    result = Predicted(problems=listing.problems)
+    for done, case in enumerate(listing.cases):
+        try:
+            scan = read_case(case).read_as(axes, channel)
+            path = mask_path(out, case, scan, format)
+            refuse_source(path, sources)
+            refuse_existing(path, overwrite)
+            mask = loaded.predict(scan, part(on_progress, done, len(listing.cases)))
+            classes = loaded.card.classes
+            write_mask(path, mask, scan, format=format, classes=classes, overwrite=overwrite)
+        except (ImageError, StorageError) as error:
+            result.problems.append(case.about(str(error)))
+        else:
+            result.written.append(path)
+            result.warnings += map(case.about, scan.warnings)
+    return result
+
+
+def evaluate(
+    model: PathLike,
+    images: PathLike,
+    masks: PathLike,
+    *,
+    labels: LabelKind | None = None,
+    device: str = "auto",
+    on_progress: OnProgress = ignore_progress,
+) -> Evaluation:
+    """Score a model on the images that have a mask, each over the whole image."""
+    return score(load_model(model, device), _dataset(images, masks, labels), on_progress)
+
+
+def finetune(
+    model: PathLike,
+    images: PathLike,
+    masks: PathLike,
+    out: PathLike,
+    *,
+    seconds: float | None = None,
+    options: TrainingOptions = FINETUNE,
+    labels: LabelKind | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    on_progress: OnProgress = ignore_progress,
+) -> Trained:
+    """Train a model further, for a minute by default, and write the result to `out`."""
+    parent, plan = find_model(model), _Plan.checked(out, overwrite, options, seconds, device)
+    if plan.out.resolve() == parent.path.resolve():
+        raise ModelError(f"{plan.out.name} is the model to start from: choose another name.")
+    dataset = _dataset(images, masks, labels)
+    return plan.run(*child_of(parent, dataset.scheme.classes), dataset, None, on_progress)
+
+
+def train(
+    net: str,
+    images: PathLike,
+    masks: PathLike,
+    out: PathLike,
+    *,
+    seconds: float | None = None,
+    options: TrainingOptions = PRESETS["fast"],
+    layers: int | None = None,
+    branches: int | None = None,
+    width: int | None = None,
+    preprocessing: Preprocessing | None = None,
+    checkpoint: PathLike | None = None,
+    labels: LabelKind | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    on_progress: OnProgress = ignore_progress,
+) -> Trained:
+    """Train a new "pmrnet" or "polyresnet". With `checkpoint`, a stopped run goes on."""
+    plan = _Plan.checked(out, overwrite, options, seconds, device)
+    sizes = {"layers": layers, "branches": branches, "width": width}
+    network = {"kind": net} | {name: size for name, size in sizes.items() if size is not None}
+    with explained(ModelError, "There is no such network"):
+        card = ModelCard.model_validate(
+            {"network": network, "classes": ["?"], "preprocessing": preprocessing or {}}
+        )
+    dataset = _dataset(images, masks, labels)
+    card = card.model_copy(update={"classes": class_names((), dataset.scheme.classes)})
+    state = Path(checkpoint) if checkpoint else None
+    return plan.run(new_network(card, options.seed), card, dataset, state, on_progress)
+
+
+def _dataset(images: PathLike, masks: PathLike, labels: LabelKind | None) -> Dataset:
+    return Dataset.open(list_cases([Path(images)]), [Path(masks)], labels)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What fine-tuning and training share. It is checked before any time is spent."""
+
+    out: Path
+    options: TrainingOptions
+    device: str
+
+    @classmethod
+    def checked(
+        cls,
+        out: PathLike,
+        overwrite: bool,
+        options: TrainingOptions,
+        seconds: float | None,
+        device: str,
+    ) -> "_Plan":
+        out = Path(out)
+        if out.suffix != SUFFIX:
+            raise ModelError(f"A model's file name ends in {SUFFIX}, and {out.name} does not.")
+        refuse_existing(out, overwrite)
+        pick_device(device)
+        with explained(TrainingError, "That is no time to train for"):
+            options = options if seconds is None else options.lasting(seconds)
+        require_writable(out.parent)
+        return cls(out, options, device)
+
+    def run(
+        self,
+        network: Network,
+        card: ModelCard,
+        dataset: Dataset,
+        checkpoint: Path | None,
+        on_progress: OnProgress,
+    ) -> Trained:
+        card = card.having_learned(DataSource(name="own images", images=len(dataset)))
+        device = pick_device(self.device)
+        card = fit(network, card, dataset.examples(), self.options, device, checkpoint, on_progress)
+        save_network(self.out, network, card)
+        return Trained(self.out, card, dataset)

@@ -1,0 +1,207 @@
+"""The `pmrseg` command. See docs/command-line.md.
+
+Each command imports what it needs, so that `--help` answers at once.
+"""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Option
+
+import pmrseg
+
+if TYPE_CHECKING:
+    from pmrseg.api import Trained
+    from pmrseg.core.progress import OnProgress
+    from pmrseg.formats.dataset import Dataset
+
+app = typer.Typer(
+    help="Segment medical images. Research software, not a certified medical device.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Model = Annotated[str, Option(help="A model's name, or a .safetensors file.")]
+Images = Annotated[Path, Option(help="A folder of images.")]
+Masks = Annotated[Path, Option(help="A folder of masks, named after their images.")]
+ModelOut = Annotated[Path, Option(help="The .safetensors file to write.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+Labels = Annotated[
+    Literal["classes", "instances"] | None, Option(help="What the masks' numbers are.")
+]
+
+
+@app.command()
+def models() -> None:
+    """List the models."""
+    with _plain_errors():
+        for model in pmrseg.list_models():
+            print(model.name)
+            for heading, text in model.card.describe():
+                print(f"  {heading}: {text}")
+
+
+@app.command()
+def predict(
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Files or folders.")],
+    model: Model,
+    out: Annotated[Path, Option(help="The folder for the masks.")],
+    format: Annotated[
+        Literal["png", "tiff", "nifti", "dicom-seg", "overlay"] | None,
+        Option(help="By default png for a picture, and nifti for a volume."),
+    ] = None,
+    channel: Annotated[int | None, Option(help="Use one channel, counted from 0.")] = None,
+    axes: Annotated[str | None, Option(help="What the axes are, as in ZYX or CYX.")] = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a mask for each image."""
+    with _working("Predicting") as on_progress:
+        result = pmrseg.predict_files(
+            model, inputs, out, format=format, axes=axes, channel=channel,
+            device=device, overwrite=overwrite, on_progress=on_progress,
+        )  # fmt: skip
+    print(f"Masks written to {out}: {len(result.written)}")
+    _finish(result.warnings, result.problems)
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    images: Images,
+    masks: Masks,
+    as_json: Annotated[bool, Option("--json", help="Print every case's scores as JSON.")] = False,
+    labels: Labels = None,
+    device: Device = "auto",
+) -> None:
+    """Score a model against known masks."""
+    with _working("Scoring") as on_progress:
+        result = pmrseg.evaluate(
+            model, images, masks, labels=labels, device=device, on_progress=on_progress
+        )
+    mean = asdict(result.mean)
+    if as_json:
+        details = {
+            "images": len(result.cases),
+            "labels": result.dataset.scheme.kind,
+            "classes": {label: asdict(scores) for label, scores in result.classes.items()},
+            "cases": {name: asdict(scores) for name, scores in result.cases.items()},
+            "unpaired": result.dataset.unpaired,
+            "problems": result.dataset.problems,
+        }
+        print(json.dumps(mean | details, indent=2))
+    else:
+        print(f"Means over {len(result.cases)} images:")
+        for name in ("Dice", "IoU", "Accuracy", "AUC", "Precision", "Recall"):
+            value = mean[name.lower()]
+            print(f"  {name:<10}", "undefined" if value is None else f"{value:.4f}")
+    _finish_with(result.dataset)
+
+
+@app.command()
+def finetune(
+    model: Model,
+    images: Images,
+    masks: Masks,
+    out: ModelOut,
+    seconds: Annotated[float, Option(help="How long to train for.")] = 60,
+    labels: Labels = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a model further on your own images and masks."""
+    with _working("Training") as on_progress:
+        trained = pmrseg.finetune(
+            model, images, masks, out, seconds=seconds, labels=labels,
+            device=device, overwrite=overwrite, on_progress=on_progress,
+        )  # fmt: skip
+    _report(trained)
+
+
+@app.command()
+def train(
+    net: Annotated[Literal["pmrnet", "polyresnet"], Option(help="Which network.")],
+    images: Images,
+    masks: Masks,
+    out: ModelOut,
+    preset: Annotated[
+        Literal["fast", "pmrnet-paper", "polyresnet-paper"],
+        Option(help="The loss, schedule and augmentation."),
+    ] = "fast",
+    seconds: Annotated[float | None, Option(help="How long; by default the preset says.")] = None,
+    layers: Annotated[int | None, Option(help="By default 4 (pmrnet) or 5.")] = None,
+    branches: Annotated[int | None, Option(help="For pmrnet; by default 3.")] = None,
+    width: Annotated[int | None, Option(help="By default 8; the papers' is 32.")] = None,
+    field_px: Annotated[
+        int | None, Option(min=16, max=8192, help="Resize each image's longer side to this.")
+    ] = None,
+    intensity: Annotated[
+        Literal["standard", "range", "clahe"], Option(help="How grey values are scaled.")
+    ] = "standard",
+    checkpoint: Annotated[Path | None, Option(help="Save here, and resume from here.")] = None,
+    labels: Labels = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a new model from nothing."""
+    from pmrseg.core.card import Preprocessing
+    from pmrseg.core.options import PRESETS
+
+    with _working("Training") as on_progress:
+        trained = pmrseg.train(
+            net, images, masks, out, seconds=seconds, options=PRESETS[preset],
+            layers=layers, branches=branches, width=width,
+            preprocessing=Preprocessing(field_px=field_px, intensity=intensity),
+            checkpoint=checkpoint, labels=labels,
+            device=device, overwrite=overwrite, on_progress=on_progress,
+        )  # fmt: skip
+    _report(trained)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    from pmrseg.core.errors import sentence
+
+    try:
+        yield
+    except Exception as error:
+        print(sentence(error), file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+@contextmanager
+def _working(label: str) -> Iterator["OnProgress"]:
+    """A progress bar, where there is a terminal to show it."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    hidden = not sys.stderr.isatty()
+    bar = Progress(console=Console(stderr=True), transient=True, disable=hidden)
+    with _plain_errors(), bar:
+        task = bar.add_task(label, total=1)
+        yield lambda progress: bar.update(task, completed=progress.fraction)
+
+
+def _report(trained: "Trained") -> None:
+    print(f"Wrote {trained.path}, trained on {len(trained.dataset)} images.")
+    _finish_with(trained.dataset)
+
+
+def _finish_with(dataset: "Dataset") -> None:
+    _finish([dataset.scheme.describe(), *dataset.unpaired], dataset.problems)
+
+
+def _finish(remarks: Sequence[str], problems: Sequence[str]) -> None:
+    for line in (*remarks, *problems):
+        print(line, file=sys.stderr)
+    if problems:
+        raise typer.Exit(1)

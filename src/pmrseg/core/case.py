@@ -1,0 +1,21 @@
+"""One image, series or volume among the user's files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Case:
+    files: tuple[Path, ...]  # several for a DICOM series, all in one folder
+    name: str  # what the user sees: its path below the folder that was opened
+    stem: str  # where its mask goes below an output folder, less the extension
+    key: str  # names its work within its own folder, wherever that folder moves
+    series_uid: str = ""  # of a DICOM image, or of the images that a DICOM-SEG refers to
+
+    @property
+    def folder(self) -> Path:
+        return self.files[0].parent
+
+    def about(self, sentence: str) -> str:
+        """A sentence that is sure to name this case."""
+        return sentence if self.name in sentence else f"{self.name}: {sentence}"

@@ -1,0 +1,40 @@
+"""Statistics of a picture that do not depend on its bit depth."""
+
+import math
+
+import numpy as np
+
+_SAMPLE_PIXELS = 2**16
+
+
+def sample_stride(height: int, width: int) -> int:
+    """The step that thins a picture to enough pixels for its statistics."""
+    return max(1, math.isqrt(height * width // _SAMPLE_PIXELS))
+
+
+def robust_range(values: np.ndarray) -> tuple[float, float]:
+    """The darkest and the brightest value, less a few outliers. Never an empty range."""
+    finite = values[np.isfinite(values)].astype(np.float64)
+    if not finite.size:
+        return 0.0, 1.0
+    low, high = np.percentile(finite, (0.1, 99.9))
+    if low == high:
+        low, high = finite.min(), finite.max()
+    return float(low), float(high if high > low else low + 1)
+
+
+def lit_field(brightness: np.ndarray) -> np.ndarray:
+    """Where an (H, W) picture is not the black surround of a fundus camera or an endoscope."""
+    low, high = robust_range(brightness)
+    lit = brightness > low + 0.12 * (high - low)
+    return lit if lit.mean() > 0.05 else np.ones_like(lit)
+
+
+def longer_side(field: np.ndarray) -> int:
+    """The longer side of a field's bounding box. Specks and burnt-in text do not count."""
+    sides = []
+    for axis in (0, 1):
+        counts = field.sum(axis)
+        inside = np.flatnonzero(counts >= 0.1 * counts.max())
+        sides.append(int(inside[-1] - inside[0]) + 1)
+    return max(sides)

@@ -1,0 +1,85 @@
+"""Training options, shared by every entry point, and the presets."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from pmrseg.core.record import Record
+
+
+class Augmentation(Record):
+    """Each number is the largest change. Flips and shifts are always on."""
+
+    warp_chance: float = Field(default=0, ge=0, le=1)  # how often a crop is rotated and zoomed
+    zoom: float = Field(default=1, ge=1, le=4)
+    hue: float = Field(default=0, ge=0, le=0.5)  # in turns
+    saturation: float = Field(default=1, ge=1)
+    gain: float = Field(default=1, ge=1)
+    offset: float = Field(default=0, ge=0)  # this and noise: in the image's standard deviations
+    gamma: float = Field(default=1, ge=1)
+    blur_px: float = Field(default=0, ge=0, le=2)
+    noise: float = Field(default=0, ge=0)
+
+
+class TrainingOptions(Record):
+    """Training ends at the first of `seconds`, `steps` and `epochs` that is reached."""
+
+    seconds: float | None = Field(default=None, gt=0)
+    steps: int | None = Field(default=None, gt=0)
+    epochs: int | None = Field(default=None, gt=0)  # an epoch draws as many crops as images
+    batch: int = Field(default=4, ge=2)
+    crop_px: int = Field(default=128, ge=16)
+    loss: Literal["bce+dice", "weighted-bce"] = "bce+dice"
+    optimiser: Literal["muon", "adam"] = "muon"
+    rate: float = Field(default=8e-3, gt=0)
+    weight_decay: float = Field(default=0.03, ge=0)
+    schedule: Literal["one-cycle", "constant", "warm-restarts"] = "one-cycle"
+    augmentation: Augmentation = Augmentation(
+        warp_chance=0.5,
+        zoom=1.35,
+        hue=0.04,
+        saturation=1.5,
+        gain=1.4,
+        offset=0.3,
+        gamma=1.25,
+        blur_px=1.0,
+        noise=0.1,
+    )
+    seed: int = Field(default=0, ge=0)
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        if not (self.seconds or self.steps or self.epochs):
+            raise ValueError("give seconds, steps or epochs")
+        return self
+
+    def lasting(self, seconds: float) -> "TrainingOptions":
+        """The same options, with a time budget as their only end."""
+        end = {"seconds": seconds, "steps": None, "epochs": None}
+        return TrainingOptions.model_validate(self.model_dump() | end)
+
+
+FINETUNE = TrainingOptions(seconds=60, rate=4e-3)
+
+PRESETS = {
+    "fast": TrainingOptions(seconds=900),
+    "pmrnet-paper": TrainingOptions(
+        epochs=150 * 8,  # the paper's 150 epochs are over a set that is augmented eightfold
+        crop_px=512,
+        optimiser="adam",
+        rate=1e-4,
+        weight_decay=1e-5,
+        schedule="constant",
+        augmentation=Augmentation(hue=0.08, saturation=1.3, gain=1.2),
+    ),
+    "polyresnet-paper": TrainingOptions(
+        epochs=150,
+        crop_px=256,
+        loss="weighted-bce",
+        optimiser="adam",
+        rate=1e-3,
+        weight_decay=0,
+        schedule="warm-restarts",
+        augmentation=Augmentation(warp_chance=1, zoom=1.2, noise=0.1),
+    ),
+}

@@ -1,0 +1,32 @@
+"""How long work reports on itself. A callback that raises `Cancelled` stops the work."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Progress:
+    fraction: float
+    loss: float | None = None
+
+
+OnProgress = Callable[[Progress], None]
+
+
+def ignore_progress(progress: Progress) -> None:
+    """The callback of a caller that does not watch."""
+
+
+def each(items: Collection[T], on_progress: OnProgress) -> Iterator[T]:
+    """The items, with a report before each."""
+    for done, item in enumerate(items):
+        on_progress(Progress(done / len(items)))
+        yield item
+
+
+def part(on_progress: OnProgress, index: int, count: int) -> OnProgress:
+    """The callback for one of `count` equal parts of some work."""
+    return lambda progress: on_progress(Progress((index + progress.fraction) / count))

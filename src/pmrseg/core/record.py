@@ -1,0 +1,7 @@
+"""The base of everything that is validated and stored as JSON."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

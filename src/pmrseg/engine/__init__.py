@@ -1,0 +1,1 @@
+"""Prediction and training as plain synchronous functions."""

@@ -1,0 +1,105 @@
+"""The training loop, for new models and for fine-tuning alike."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from pmrseg.core.card import ModelCard, TrainingRun
+from pmrseg.core.errors import Cancelled, TrainingError
+from pmrseg.core.example import Example
+from pmrseg.core.options import TrainingOptions
+from pmrseg.core.progress import OnProgress, Progress, ignore_progress
+from pmrseg.engine.checkpoint import Checkpoint
+from pmrseg.engine.device import fastest_dtype
+from pmrseg.engine.loss import bce_and_dice, weighted_bce
+from pmrseg.engine.muon import Muon
+from pmrseg.engine.sampling import Sampler
+from pmrseg.engine.schedule import Schedule
+from pmrseg.nets import Network
+
+_CHECKPOINT_SECONDS = 30
+_MAX_GRADIENT_NORM = 1.0
+_OPTIMISERS = {"adam": torch.optim.Adam, "muon": Muon}
+
+
+def fit(
+    network: Network,
+    card: ModelCard,
+    examples: Iterable[Example],
+    options: TrainingOptions,
+    device: torch.device,
+    checkpoint_path: Path | None = None,
+    on_progress: OnProgress = ignore_progress,
+) -> ModelCard:
+    """Train `network` in place, and give its card.
+
+    With a checkpoint, a run that was stopped goes on from there.
+    """
+    # A crop that spans only a cell or two of the coarsest map teaches it nothing but padding.
+    options = options.model_copy(update={"crop_px": max(options.crop_px, 4 * network.stride)})
+    sampler = Sampler(examples, card, options)
+    schedule = Schedule(options, len(sampler))
+    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimiser = _OPTIMISERS[options.optimiser](
+        network.parameters(), options.rate, weight_decay=options.weight_decay, foreach=True
+    )
+
+    run, checkpoint = TrainingRun(steps=0, seconds=0), None
+    if checkpoint_path:
+        fingerprint = _fingerprint(card, options, sampler)
+        checkpoint = Checkpoint(checkpoint_path, fingerprint, network, optimiser)
+        if checkpoint_path.exists():
+            run = checkpoint.restore()
+
+    started, saved_at = time.monotonic() - run.seconds, run.seconds
+    while schedule.fraction(run) < 1:
+        optimiser.param_groups[0]["lr"] = schedule.rate(run)
+        optimiser.zero_grad()
+        loss = _loss(network, sampler, run.steps, options, device)
+        loss.backward()
+        norm = torch.nn.utils.clip_grad_norm_(
+            network.parameters(), _MAX_GRADIENT_NORM, foreach=True
+        )
+        if not (loss + norm).isfinite():
+            raise TrainingError(
+                f"Training broke down at step {run.steps + 1} (the loss is no longer a number), "
+                "so no model was saved."
+            )
+        optimiser.step()
+        run = TrainingRun(steps=run.steps + 1, seconds=time.monotonic() - started)
+        if checkpoint and run.seconds - saved_at > _CHECKPOINT_SECONDS:
+            checkpoint.save(run)
+            saved_at = run.seconds
+        try:
+            on_progress(Progress(schedule.fraction(run), loss.item()))
+        except Cancelled:
+            if checkpoint:
+                checkpoint.save(run)
+            raise
+    if checkpoint:
+        checkpoint.save(run)
+    return card.model_copy(update={"training": run})
+
+
+def _loss(
+    network: Network, sampler: Sampler, step: int, options: TrainingOptions, device: torch.device
+) -> Tensor:
+    images, targets = sampler.batch(step)
+    dtype = fastest_dtype(device)
+    with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+        logits = network(images.to(device, memory_format=torch.channels_last))
+    logits, targets = logits.float().contiguous(), targets.to(device)
+    if options.loss == "weighted-bce":
+        return weighted_bce(logits, targets, sampler.label_pixels)
+    return bce_and_dice(logits, targets)
+
+
+def _fingerprint(card: ModelCard, options: TrainingOptions, sampler: Sampler) -> str:
+    model = card.model_dump_json(include={"parent", "network", "classes", "preprocessing"})
+    areas = [f"{pixels:.3g}" for pixels in sampler.label_pixels]
+    text = f"{model} {options.model_dump_json()} {len(sampler)} {areas}"
+    return hashlib.sha256(text.encode()).hexdigest()

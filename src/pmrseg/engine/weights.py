@@ -1,0 +1,42 @@
+"""A network to and from its model file."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load, save
+
+from pmrseg.core.card import ModelCard
+from pmrseg.core.errors import ModelError, TrainingError, explained
+from pmrseg.core.files import write_atomically
+from pmrseg.nets import Network, build_network
+from pmrseg.store.library import ModelEntry
+from pmrseg.store.model_file import CARD_KEY
+
+
+def save_network(path: Path, network: Network, card: ModelCard) -> None:
+    """Kernels as float16, which halves the file. The norms' statistics need float32's range."""
+    tensors = {
+        name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
+        for name, value in network.state_dict().items()
+    }
+    if not all(value.isfinite().all() for value in tensors.values()):
+        raise TrainingError("Training left weights that are not numbers, so no model was saved.")
+    write_atomically(path, save(tensors, {CARD_KEY: card.model_dump_json()}))
+
+
+def load_network(model: ModelEntry) -> Network:
+    """In float32 on the CPU, and in evaluation mode."""
+    name = model.path.name
+    with explained(ModelError, f"{name} could not be read as a model"):
+        tensors = load(model.path.read_bytes())
+    # No memory is spent on the card's word until the weights are seen to fit it.
+    with torch.device("meta"):
+        network = build_network(model.card)
+    wanted = network.state_dict()
+    if {k: v.shape for k, v in tensors.items()} != {k: v.shape for k, v in wanted.items()}:
+        raise ModelError(f"{name} is damaged: its weights do not fit the network on its card.")
+    tensors = {key: value.to(wanted[key].dtype) for key, value in tensors.items()}
+    if not all(value.isfinite().all() for value in tensors.values()):
+        raise ModelError(f"{name} is damaged: some of its weights are not numbers.")
+    network.load_state_dict(tensors, assign=True)
+    return network.eval()

@@ -1,0 +1,1 @@
+"""Image and mask files, in and out."""

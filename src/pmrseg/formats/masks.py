@@ -1,0 +1,108 @@
+"""Masks as people save them, read as whole numbers with 0 for the background."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pmrseg.core.card import MAX_CLASSES
+from pmrseg.core.case import Case
+from pmrseg.core.errors import ImageError, explained
+from pmrseg.core.scan import Scan
+from pmrseg.formats.kinds import kind_of
+from pmrseg.formats.picture import open_picture, orientation_of, read_picture, upright
+from pmrseg.formats.reading import read_case
+from pmrseg.formats.tiff import read_tiff
+
+
+def read_mask(mask: Case, image: Scan) -> np.ndarray:
+    """The stored numbers on the image's grid. A colour is red + 256 green + 65536 blue."""
+    with explained(ImageError, f"{mask.name} could not be read as a mask"):
+        values = _whole_numbers(_stored_values(mask, image), mask.name)
+    if values.shape != image.mask_shape:
+        found, wanted = ("x".join(map(str, s[::-1])) for s in (values.shape, image.mask_shape))
+        raise ImageError(f"{mask.name} is {found}, but its image is {wanted}.")
+    return values
+
+
+def _stored_values(mask: Case, image: Scan) -> np.ndarray:
+    path = mask.files[0]
+    kind = kind_of(path)
+    if kind == "picture":
+        return _from_picture(path)
+    if kind == "dicom":
+        from pmrseg.formats.dicom_seg import is_segmentation, read_dicom_seg  # slow to import
+
+        if is_segmentation(path):
+            return read_dicom_seg(path, image)
+    scan = read_tiff(path, expand_palette=False) if kind == "tiff" else read_case(mask)
+    if "S" in scan.axes:
+        return _from_colours(scan.pixels)
+    if scan.affine is not None and image.affine is not None:
+        from pmrseg.formats.nifti import turned_onto
+
+        if (turned := turned_onto(scan, image)) is None:
+            raise ImageError(f"{mask.name} does not lie on its image: their affines differ.")
+        return turned
+    if scan.kind == image.kind == "nifti" and (scan.affine is None) != (image.affine is None):
+        raise ImageError(f"Only one of {mask.name} and its image says which way up it is.")
+    return scan.pixels
+
+
+def _from_picture(path: Path) -> np.ndarray:
+    with open_picture(path) as picture:
+        orientation = orientation_of(picture)
+        if picture.format in ("JPEG", "MPO"):
+            return _from_jpeg(read_picture(path).pixels, path.name)
+        if picture.mode == "P":
+            indices, colours = np.array(picture), np.array(picture.convert("RGBA"))[..., :3]
+            grey, black = (colours == colours[..., :1]).all(), colours.max(-1) == 0
+            # Indices are classes, unless an encoder chose them: for greys, or with black not 0.
+            chosen = grey or (black.any() and not black[indices == 0].any())
+            return upright(_from_colours(colours) if chosen else indices, orientation)
+        opaque = None
+        if picture.mode in ("LA", "RGBA"):
+            opaque = upright(np.array(picture.getchannel("A")) >= 128, orientation)
+    pixels = read_picture(path).pixels
+    values = _from_colours(pixels) if pixels.ndim == 3 else pixels
+    if opaque is None or opaque.all():
+        return values
+    # Painted on a transparent layer, perhaps in black.
+    return np.asarray(values * opaque if values[opaque].any() else opaque * np.uint8(255))
+
+
+def _from_colours(pixels: np.ndarray) -> np.ndarray:
+    if (pixels == pixels[..., :1]).all():
+        return pixels[..., 0]
+    levels = pixels >> 8 if pixels.dtype == np.uint16 else pixels
+    return np.asarray(levels.astype(np.uint32) @ np.array([1, 2**8, 2**16], np.uint32))
+
+
+def _from_jpeg(pixels: np.ndarray, name: str) -> np.ndarray:
+    """JPEG rings around edges, so only two levels can be told apart."""
+    channels = np.atleast_3d(pixels)
+    level = channels.max(-1)
+    inside = level >= 128
+    flat = (level[2:, 2:] == level[:-2, :-2]) & (level[2:, :-2] == level[:-2, 2:])
+    plateaus = flat & (level[2:, 2:] == level[2:, :-2]) & (level[1:-1, 1:-1] == level[2:, 2:])
+    greys = np.count_nonzero(plateaus & (level[2:, 2:] > 48) & (level[2:, 2:] < 208))
+    hues = np.bincount(np.packbits(channels[inside] >= 128, axis=-1).ravel(), minlength=2)
+    if max(greys, np.sort(hues)[-2]) > 0.1 * inside.sum() or (level.any() and not inside.any()):
+        raise ImageError(f"{name} is a JPEG that is not plain black and white: save it as PNG.")
+    return np.asarray(inside * np.uint8(255))
+
+
+def _whole_numbers(values: np.ndarray, name: str) -> np.ndarray:
+    if values.dtype.kind == "f":
+        rounded = np.nan_to_num(values).round()
+        if np.abs(np.nan_to_num(values) - rounded).max() > 0.01:
+            raise ImageError(f"{name} holds fractions, not labels: threshold it first.")
+        values = rounded
+    if values.min() < 0:
+        raise ImageError(f"{name} holds negative numbers, which are not labels.")
+    values = values.astype(np.min_scalar_type(int(values.max())), copy=False)
+    if values.dtype == np.uint8 and values.max() == 255:
+        counts = np.bincount(values.ravel())[1:]
+        # A binary mask that was resized or drawn with a soft brush, not 255 objects.
+        if np.count_nonzero(counts) > MAX_CLASSES and counts[-1] > 0.1 * counts.sum():
+            return (values >= 128) * np.uint8(255)
+    return values

@@ -1,0 +1,46 @@
+"""The parts that both networks are made of."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def up(maps: Tensor, factor: int = 2) -> Tensor:
+    return F.interpolate(maps, scale_factor=factor, mode="bilinear") if factor > 1 else maps
+
+
+def pool(maps: Tensor, factor: int = 2) -> Tensor:
+    return F.max_pool2d(maps, factor) if factor > 1 else maps
+
+
+def join(*maps: Tensor) -> Tensor:
+    return torch.cat(maps, dim=1)
+
+
+class ConvUnit(nn.Module):
+    """Convolution, batch norm, ReLU.
+
+    Branches share the convolution, but each has its own norm: their statistics differ with
+    their resolution.
+    """
+
+    def __init__(self, inputs: int, outputs: int, kernel: int = 3, branches: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
+        self.norms = nn.ModuleList(nn.BatchNorm2d(outputs) for _ in range(branches))
+
+    def forward(self, maps: Tensor, branch: int = 0) -> Tensor:
+        return F.relu(self.norms[branch](self.conv(maps)), inplace=True)
+
+
+class Block(nn.Module):
+    """Two 3x3 units in a row."""
+
+    def __init__(self, inputs: int, outputs: int, branches: int = 1) -> None:
+        super().__init__()
+        self.first = ConvUnit(inputs, outputs, branches=branches)
+        self.second = ConvUnit(outputs, outputs, branches=branches)
+
+    def forward(self, maps: Tensor, branch: int = 0) -> Tensor:
+        output: Tensor = self.second(self.first(maps, branch), branch)
+        return output

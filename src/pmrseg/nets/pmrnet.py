@@ -1,0 +1,93 @@
+"""PMR-Net: UNet++ with parallel branches at coarser resolutions. See docs/networks.md."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pmrseg.nets.base import Network
+from pmrseg.nets.blocks import Block, join, pool, up
+
+
+class PMRNet(Network):
+    """Branch 0 is the finest; branch j sees the image halved j times. One branch is UNet++."""
+
+    def __init__(
+        self, layers: int = 5, branches: int = 3, width: int = 32, classes: int = 1
+    ) -> None:
+        if layers < 2 or min(branches, width, classes) < 1:
+            raise ValueError("PMRNet needs at least 2 layers, 1 branch, width 1 and 1 class.")
+        super().__init__(stride=2 ** (layers + branches - 2))
+        self.layers, self.branches = layers, branches
+        channels = [width * 2**layer for layer in range(layers)]
+        steps = list(pairwise(channels))
+
+        self.stem = Block(3, width, branches)
+        self.plain_encoder = nn.ModuleList(Block(fine, deep) for fine, deep in steps)
+        if branches > 1:
+            self.fusing_encoder = nn.ModuleList(
+                Block(2 * fine, deep, branches - 1) for fine, deep in steps
+            )
+            self.context = Block(branches * channels[-1], channels[-1])
+            self.plain_decoder = nn.ModuleList(Block(deep, fine) for fine, deep in steps)
+        if branches > 2:
+            self.middle_decoder = nn.ModuleList(
+                Block(2 * deep, fine, branches - 2) for fine, deep in steps
+            )
+        self.nested = nn.ModuleDict()
+        for layer, (fine, deep) in enumerate(steps):
+            for node in range(1, layers - layer):
+                from_below = 2 * deep if self._takes_coarser(layer, node) else deep
+                self.nested[f"{layer}_{node}"] = Block(node * fine + from_below, fine)
+        self.head = nn.Conv2d(width, classes, 1)
+
+    def features(self, images: Tensor) -> Tensor:
+        skips, deepest = self._encode(images)
+        decoded: list[Tensor] = self._mix_context(deepest)
+        row_below = decoded[:1]
+        for layer in reversed(range(self.layers - 1)):
+            row = [skips.pop()]
+            for node, below in enumerate(row_below, start=1):
+                if self._takes_coarser(layer, node):
+                    below = join(below, up(decoded[1]))
+                row.append(self.nested[f"{layer}_{node}"](join(*row, up(below))))
+            # Only branches up to `layer` still reach the output from here.
+            coarser = range(1, min(self.branches, layer + 1))
+            decoded = [row[-1], *(self._decode(decoded, layer, branch) for branch in coarser)]
+            row_below = row
+        return decoded[0]
+
+    def _takes_coarser(self, layer: int, node: int) -> bool:
+        """Each row's last node is the finest decoder, which also hears the next branch."""
+        return self.branches > 1 and node == self.layers - 1 - layer
+
+    def _encode(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """The finest branch's map at each layer but the last, and every branch's last map."""
+        maps = [self.stem(images, 0)]
+        for branch in range(1, self.branches):
+            images = F.avg_pool2d(images, 2)
+            maps.append(self.stem(images, branch))
+        skips = []
+        for layer in range(self.layers - 1):
+            skips.append(maps[0])
+            fused = [
+                self.fusing_encoder[layer](join(pool(own), pool(up(coarser))), branch)
+                for branch, (own, coarser) in enumerate(pairwise(maps))
+            ]
+            maps = [*fused, self.plain_encoder[layer](pool(maps[-1]))]
+        return skips, maps
+
+    def _mix_context(self, maps: list[Tensor]) -> list[Tensor]:
+        if self.branches == 1:
+            return maps
+        context: Tensor = self.context(join(*(up(own, 2**branch) for branch, own in enumerate(maps))))
+        return [pool(context, 2**branch) for branch in range(self.branches)]
+
+    def _decode(self, below: list[Tensor], layer: int, branch: int) -> Tensor:
+        decoded: Tensor
+        if branch == self.branches - 1:
+            decoded = self.plain_decoder[layer](up(below[branch]))
+        else:
+            fused = join(below[branch], up(below[branch + 1]))
+            decoded = self.middle_decoder[layer](up(fused), branch - 1)
+        return decoded

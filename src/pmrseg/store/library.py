@@ -1,0 +1,71 @@
+"""The models that the user can pick: the bundled ones, and their own."""
+
+import itertools
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pmrseg.core.card import ModelCard
+from pmrseg.core.errors import ModelError, explained
+from pmrseg.core.files import write_atomically
+from pmrseg.store.model_file import SUFFIX, read_card
+from pmrseg.store.settings import home
+
+BUNDLED = Path(__file__).parent.parent / "weights"
+
+
+@dataclass(frozen=True)
+class ModelEntry:
+    path: Path
+    card: ModelCard
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+
+def _files() -> list[Path]:
+    return [path for f in (BUNDLED, home() / "models") for path in sorted(f.glob(f"*{SUFFIX}"))]
+
+
+def list_models() -> list[ModelEntry]:
+    """Bundled models first. A damaged file is left out here, and explained if it is asked for."""
+    entries = []
+    for path in _files():
+        with suppress(ModelError):
+            entries.append(ModelEntry(path, read_card(path)))
+    return entries
+
+
+def find_model(model: str | os.PathLike[str]) -> ModelEntry:
+    """By its name, or else as a file."""
+    named = {path.stem: path for path in _files()}
+    path = named.get(model, Path(model)) if isinstance(model, str) else Path(model)
+    if not path.is_file():
+        raise ModelError(f"There is no model or file '{model}': the models are {', '.join(named)}.")
+    return ModelEntry(path, read_card(path))
+
+
+def add_model(path: Path) -> ModelEntry:
+    """Copy a model file into the library, unless it is there already."""
+    card = read_card(path)
+    with explained(ModelError, f"{path.name} could not be read"):
+        content = path.read_bytes()
+        for entry in list_models():
+            if entry.card == card and entry.path.read_bytes() == content:
+                return entry
+    copy = _unused_path(path.stem)
+    write_atomically(copy, content)
+    return ModelEntry(copy, card)
+
+
+def path_for_improved(parent: str) -> Path:
+    return _unused_path(re.sub(r"-improved(-\d+)?$", "", parent) + "-improved")
+
+
+def _unused_path(name: str) -> Path:
+    taken = {path.stem.casefold() for path in _files()}
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return home() / "models" / (next(n for n in names if n.casefold() not in taken) + SUFFIX)

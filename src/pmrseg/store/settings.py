@@ -1,0 +1,30 @@
+"""What is remembered for one user, and where."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ValidationError
+
+from pmrseg.core.files import write_atomically
+
+
+def home() -> Path:
+    return Path(os.environ.get("PMRSEG_HOME") or user_data_path("pmrseg", appauthor=False))
+
+
+class Settings(BaseModel):
+    model: str = "pmrnet-vessels"
+    work_homes: dict[Path, Path] = {}  # for a folder of images, where its work goes instead
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings.model_validate_json((home() / "settings.json").read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return Settings()
+
+
+def remember(**changes: object) -> None:
+    settings = load_settings().model_copy(update=changes)
+    write_atomically(home() / "settings.json", settings.model_dump_json(indent=2).encode())
