@@ -1,0 +1,1 @@
+napari_pmrseg/napari.yaml

@@ -1,0 +1,1 @@
+"""PMR Segment in napari: a thin Qt skin on `pmrseg`. Nothing here imports torch."""

@@ -1,0 +1,42 @@
+"""Questions to the user."""
+
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDialog, QFileDialog, QMessageBox, QPlainTextEdit, QVBoxLayout, QWidget
+
+
+def ask_folder(parent: QWidget, title: str) -> Path | None:
+    chosen = QFileDialog.getExistingDirectory(parent, title)
+    return Path(chosen) if chosen else None
+
+
+def ask_images(parent: QWidget) -> list[Path]:
+    return [Path(name) for name in QFileDialog.getOpenFileNames(parent, "Open images")[0]]
+
+
+def ask_model_file(parent: QWidget) -> Path | None:
+    kinds = "Models (*.safetensors);;All files (*)"
+    chosen, _ = QFileDialog.getOpenFileName(parent, "Choose a model file", "", kinds)
+    return Path(chosen) if chosen else None
+
+
+def confirm(parent: QWidget, question: str, verb: str) -> bool:
+    """Enter and Escape both decline."""
+    box = QMessageBox(QMessageBox.Icon.Warning, "PMR Segment", question, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    accept = box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole)
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    box.exec()
+    return box.clickedButton() is accept
+
+
+def show_lines(parent: QWidget, title: str, lines: tuple[str, ...]) -> None:
+    dialog, text = QDialog(parent), QPlainTextEdit()
+    dialog.setWindowTitle(title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    text.setPlainText("\n".join(lines))
+    text.setReadOnly(True)
+    QVBoxLayout(dialog).addWidget(text)
+    dialog.resize(640, 320)
+    dialog.show()

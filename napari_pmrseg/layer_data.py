@@ -1,0 +1,63 @@
+"""A scan as napari's (data, options, type) tuples."""
+
+from typing import Any
+
+import numpy as np
+
+from pmrseg.core.display import display_range
+from pmrseg.core.scan import Scan
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+SCAN_KEY = "pmrseg.scan"  # in a layer's metadata: the Scan on whose grid it lies
+CASE_KEY = "pmrseg.case"  # in the mask layer's metadata: its OpenCase
+
+_CHANNEL_COLOURS = ("blue", "magenta", "yellow", "red", "cyan", "gray")
+_OPPOSITE = dict(zip("LRAPSI", "RLPAIS", strict=True))
+
+
+def geometry(scan: Scan) -> dict[str, Any]:
+    """An axis whose spacing is unknown stays in pixels."""
+    spacing = scan.mask_spacing_mm
+    return {
+        "scale": [mm or 1.0 for mm in spacing],
+        "units": ["mm" if mm else "pixel" for mm in spacing],
+    }
+
+
+def image_layers(scan: Scan, name: str) -> list[LayerData]:
+    """One layer, or one for each channel."""
+    options = geometry(scan) | {"rgb": "S" in scan.axes, "metadata": {SCAN_KEY: scan}}
+    if "C" not in scan.axes:
+        options |= {"name": name, "contrast_limits": display_range(scan)}
+        if "S" not in scan.axes:
+            options["colormap"] = "gray_r" if scan.invert_for_display else "gray"
+        return [(scan.pixels, options, "image")]
+    layers = []
+    for number, pixels in enumerate(np.moveaxis(scan.pixels, scan.axes.index("C"), 0)):
+        own = {
+            "name": f"{name} channel {number}",
+            "colormap": _CHANNEL_COLOURS[number % len(_CHANNEL_COLOURS)],
+            "blending": "additive",
+            "contrast_limits": display_range(Scan(pixels, scan.mask_axes)),
+        }
+        layers.append((pixels, options | own, "image"))
+    return layers
+
+
+def side_markers(scan: Scan) -> list[LayerData]:
+    """Letters for the patient's sides. As a layer, they turn and flip with the image."""
+    if scan.directions is None:
+        return []
+    across, down = scan.directions
+    fractions = np.array([(0.5, 0.03), (0.5, 0.97), (0.03, 0.5), (0.97, 0.5)])
+    options = {key: value[-2:] for key, value in geometry(scan).items()} | {
+        "name": "patient's sides",
+        "size": 0,
+        "text": {
+            "string": [_OPPOSITE[across], across, _OPPOSITE[down], down],
+            "color": "orange",
+            "size": 14,
+        },
+    }
+    return [(fractions * (np.array(scan.mask_shape[-2:]) - 1), options, "points")]

@@ -1,0 +1,158 @@
+"""The only code that touches napari's layers."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer
+from napari.utils import CyclicLabelColormap
+
+from napari_pmrseg.layer_data import CASE_KEY, SCAN_KEY, image_layers, side_markers
+from pmrseg.core.case import Case
+from pmrseg.core.display import LABEL_COLOURS
+from pmrseg.core.scan import Scan
+from pmrseg.session.open_case import OpenCase
+from pmrseg.session.review import Review
+
+_TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
+_TOOL_SETTINGS = ("brush_size", "selected_label", "opacity", "contour", "mode")
+
+
+class Layers:
+    """Shows the review's case. Each case gets new layers, so undo never crosses between two."""
+
+    def __init__(self, viewer: ViewerModel, review: Review) -> None:
+        self.mask: Labels | None = None
+        self.image: Image | None = None
+        self._viewer, self._review = viewer, review
+        self._ours: list[Layer] = []
+        self._adopted: dict[tuple[Path, ...], Image] = {}
+        self._tools: dict[str, Any] = {"opacity": 0.5}
+        review.shown.connect(self._show)
+        viewer.layers.events.removed.connect(self._on_removed)
+
+    def other_images(self) -> list[Image]:
+        """Those that the user opened, topmost first."""
+        images = (layer for layer in reversed(self._viewer.layers) if isinstance(layer, Image))
+        return [image for image in images if image not in self._ours]
+
+    def adopt(self, layer: Image, then: Callable[[], None] = lambda: None) -> None:
+        """Work on one of the user's own layers."""
+        pixels = np.asarray(layer.data[0] if layer.multiscale else layer.data)
+        scan = Scan.from_array(pixels, "FTZYX"[-layer.ndim :] + "S" * layer.rgb)
+        read_by_us = layer.metadata.get(SCAN_KEY)
+        origin = read_by_us.files if read_by_us else [*map(Path, filter(None, [layer.source.path]))]
+
+        def remember(case: Case) -> None:
+            self._adopted[case.files] = layer
+            then()
+
+        self._review.open_pixels(scan, layer.name, origin, remember)
+
+    def current_plane(self) -> int:
+        """The number of the slice on screen."""
+        if self.mask is None or self.mask.ndim == 2:
+            return 0
+        position = np.round(self.mask.world_to_data(self._viewer.dims.point)[:-2]).astype(int)
+        return int(np.ravel_multi_index(tuple(position), self.mask.data.shape[:-2], mode="clip"))
+
+    def shows_planes(self) -> bool:
+        """False in 3D, or when the user has turned the volume to look from the side."""
+        dims = self._viewer.dims
+        return sorted(dims.displayed) == [dims.ndim - 2, dims.ndim - 1]
+
+    def show_plane(self, number: int) -> None:
+        if self.mask is not None:
+            index = np.unravel_index(number, self.mask.data.shape[:-2])
+            point = self.mask.data_to_world((*index, 0, 0))[:-2]
+            self._viewer.dims.set_point(range(-self.mask.ndim, -2), point)
+
+    def set_window(self, limits: tuple[float, float]) -> None:
+        if self.image is not None:
+            self.image.contrast_limits = limits
+
+    def _show(self) -> None:
+        source, case = self._review.source, self._review.open
+        self._clear()
+        if source is None:
+            return
+        scan = case.scan if case else source.scan
+        image = self._adopted.get(source.case.files)
+        if image is None or image not in self._viewer.layers or image.ndim != len(scan.mask_shape):
+            for data, options, kind in image_layers(scan, source.case.name) + side_markers(scan):
+                self._add(Layer.create(data, options, kind))
+            image = self._ours[0]
+            self._viewer.reset_view()
+        self.image = image
+        if case:
+            self._add_mask(case, image)
+            if image in self._ours and case.planes > 1:
+                self.show_plane(case.planes // 2)
+
+    def _add(self, layer: Layer) -> None:
+        self._ours.append(layer)
+        self._viewer.add_layer(layer)
+
+    def _clear(self) -> None:
+        if self.mask is not None:
+            self._tools = {name: getattr(self.mask, name) for name in _TOOL_SETTINGS}
+        ours, self._ours, self.mask, self.image = self._ours, [], None, None
+        for layer in reversed(ours):
+            if layer in self._viewer.layers:
+                self._viewer.layers.remove(layer)
+
+    def _add_mask(self, case: OpenCase, image: Image) -> None:
+        self.mask = layer = Labels(
+            case.mask,
+            name="mask",
+            colormap=CyclicLabelColormap(colors=["transparent", *LABEL_COLOURS]),
+            metadata={CASE_KEY: case},
+            **{name: getattr(image, name) for name in _TRANSFORMS},
+        )
+        self._add(layer)
+        for name, value in self._tools.items():
+            setattr(layer, name, value)
+        for name in _TRANSFORMS:
+            getattr(image.events, name).connect(self._follow_image)
+
+        def on_new_array() -> None:
+            case.mask = np.asarray(layer.data)
+
+        def then_tell_case(move: Callable[[], None]) -> Callable[[], None]:
+            def wrapped() -> None:
+                move()
+                case.history_moved()
+
+            return wrapped
+
+        layer.events.data.connect(on_new_array)
+        # napari has no event for undo or redo.
+        layer.undo, layer.redo = then_tell_case(layer.undo), then_tell_case(layer.redo)
+        case.replace_mask = lambda new: _replace_as_one_step(layer, new)
+
+    def _follow_image(self, event: Any) -> None:
+        if self.mask is not None and event.source is self.image:
+            setattr(self.mask, event.type, getattr(self.image, event.type))
+
+    def _on_removed(self, event: Any) -> None:
+        """Deleting the mask layer, or closing the viewer, saves and closes the case."""
+        self._adopted = {k: layer for k, layer in self._adopted.items() if layer is not event.value}
+        if event.value is self.mask:
+            with self._review.reporting():
+                self._review.close_case()
+                self.mask = None
+
+    def restore_mask_layer(self) -> None:
+        """A mask that could not be saved outlives its deleted layer, and gets it back."""
+        if self.mask is not None and self.mask not in self._viewer.layers:
+            self._viewer.add_layer(self.mask)
+
+
+def _replace_as_one_step(layer: Labels, new: np.ndarray) -> None:
+    # The public data_setitem keeps coordinates for each pixel: gigabytes for a volume.
+    whole = (slice(None),) * new.ndim
+    before, layer.data[whole] = np.array(layer.data), new
+    layer._save_history((whole, before, new.copy()))
+    layer.refresh()

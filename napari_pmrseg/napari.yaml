@@ -1,0 +1,37 @@
+name: napari-pmrseg
+display_name: PMR Segment
+categories: ["Segmentation", "Annotation"]
+contributions:
+  commands:
+    - id: napari-pmrseg.panel
+      title: Segment, correct and improve
+      python_name: napari_pmrseg.dock:Panel
+    - id: napari-pmrseg.library
+      title: Model library
+      python_name: napari_pmrseg.library:ModelLibrary
+    - id: napari-pmrseg.retina
+      title: Open a sample retina
+      python_name: napari_pmrseg.samples:retina
+    - id: napari-pmrseg.read
+      title: Read DICOM or NIfTI
+      python_name: napari_pmrseg.reader:get_reader
+    - id: napari-pmrseg.write
+      title: Save a mask on its image's grid
+      python_name: napari_pmrseg.writer:write_labels
+  widgets:
+    - command: napari-pmrseg.panel
+      display_name: Segment
+    - command: napari-pmrseg.library
+      display_name: Model library
+  sample_data:
+    - key: retina
+      display_name: Retina
+      command: napari-pmrseg.retina
+  readers:
+    - command: napari-pmrseg.read
+      filename_patterns: ["*.dcm", "*.dicom", "*.ima", "*.nii", "*.nii.gz"]
+  writers:
+    - command: napari-pmrseg.write
+      display_name: Mask
+      layer_types: ["labels"]
+      filename_extensions: [".png", ".tif", ".tiff", ".nii.gz", ".nii", ".dcm"]

@@ -1,0 +1,55 @@
+"""Step 5: masks out, on their images' own grids."""
+
+from napari_pmrseg import dialogs
+from napari_pmrseg.widgets import JobBar, Part, allow, fill, row
+from napari_pmrseg.workspace import Workspace
+from pmrseg.core.case import Case
+from pmrseg.session.exchange import export_masks
+from pmrseg.session.notice import counted
+
+_FORMATS = [
+    ("PNG or NIfTI", None),
+    ("PNG", "png"),
+    ("TIFF", "tiff"),
+    ("NIfTI", "nifti"),
+    ("DICOM-SEG", "dicom-seg"),
+    ("Overlay picture", "overlay"),
+]
+
+
+class ExportStep(Part):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace, "Export")
+        self.format = self.choice(lambda _: None)
+        self.format.setMinimumWidth(120)
+        self.format.setToolTip("By default PNG for a picture, and NIfTI for a volume")
+        fill(self.format, _FORMATS, None)
+        self.this = self.button("This one…", self._export_this)
+        self.every = self.button("All…", self._export_all)
+        self.progress = JobBar(workspace, "export")
+        self.add(row(self.format, self.this, self.every), self.progress)
+
+    def refresh(self) -> None:
+        review = self.review
+        busy = "An export is running." * ("export" in review.jobs.running)
+        statuses = [record.status for record in review.worklist.records]
+        has_mask = bool(statuses) and statuses[review.index] != "new"
+        allow(self.this, busy or "This image has no mask yet." * (not has_mask))
+        nothing = "No image has a mask yet." * ({*statuses} <= {"new", "skipped"})
+        allow(self.every, busy or nothing, "Every mask, except those of skipped images.")
+
+    def _export_this(self) -> None:
+        self._export([self.review.worklist.cases[self.review.index]])
+
+    def _export_all(self) -> None:
+        worklist = self.review.worklist
+        rows = zip(worklist.cases, worklist.records, strict=True)
+        self._export([case for case, record in rows if record.status != "skipped"])
+
+    def _export(self, cases: list[Case]) -> None:
+        if folder := dialogs.ask_folder(self, "Export masks to a folder"):
+            export_masks(self.review, cases, folder, self.format.currentData(), self._may_replace)
+
+    def _may_replace(self, count: int) -> bool:
+        question = f"That folder already has {counted(count, 'file')} of the same name."
+        return dialogs.confirm(self, question, "Replace")

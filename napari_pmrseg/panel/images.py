@@ -1,0 +1,95 @@
+"""Step 1: what to work on."""
+
+from functools import partial
+
+from qtpy.QtCore import QModelIndex, Qt
+from qtpy.QtWidgets import QListView, QSizePolicy
+
+from napari_pmrseg import dialogs
+from napari_pmrseg.panel.case_list import CaseList
+from napari_pmrseg.panel.reading import ReadingOptions
+from napari_pmrseg.widgets import JobBar, Part, label, row, show_text
+from napari_pmrseg.workspace import Workspace
+from pmrseg.session.exchange import import_masks
+from pmrseg.session.notice import Notice
+
+
+class ImagesStep(Part):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace, "Images")
+        self.open_folder = self.button("Open folder…", self._open_folder)
+        self.open_files = self.button("Open files…", self._open_files)
+        more, self.menu = self.more_button(self._fill_menu)
+
+        self._cases = CaseList(self)
+        self.list = QListView()
+        self.list.setModel(self._cases)
+        self.list.setUniformItemSizes(True)
+        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.list.setMinimumHeight(56)
+        self.list.clicked.connect(self._pick)
+        selection = self.list.selectionModel()
+        assert selection
+        selection.currentChanged.connect(self._pick)
+        self._marking = False
+
+        self.about = label()
+        self.reading = ReadingOptions(workspace)
+        self.progress = JobBar(workspace, "open", "import")
+        self.add(row(self.open_folder, self.open_files, more))
+        self.column.addWidget(self.list, stretch=1)
+        self.add(self.progress, self.about, self.reading)
+
+    def refresh(self) -> None:
+        review = self.review
+        self._marking = True
+        self._cases.show(review.worklist)
+        if review.worklist.cases and "open" not in review.jobs.running:
+            self.list.setCurrentIndex(self._cases.index(review.index))
+        self._marking = False
+        if not review.worklist.cases:
+            show_text(self.about, "Open images, or drop them on the window.")
+        else:
+            show_text(self.about, review.source.scan.description if review.source else "")
+
+    def _pick(self, index: QModelIndex) -> None:
+        review = self.review
+        on_screen = review.open and index.row() == review.index
+        if self._marking or not index.isValid():
+            return
+        with review.reporting():
+            if on_screen:
+                review.jobs.cancel("open")
+            else:
+                review.tell(Notice())
+                review.go_to(index.row())
+
+    def _fill_menu(self) -> None:
+        layers = self.workspace.layers
+        for image in layers.other_images():
+            self.offer(self.menu, f"Use the layer “{image.name}”", partial(layers.adopt, image))
+        if not layers.other_images():
+            self.offer(self.menu, "Use a layer (none is open)", None)
+        self.menu.addSeparator()
+        listed = bool(self.review.worklist.cases)
+        self.offer(self.menu, "Import masks…", self._import_masks if listed else None)
+        choose = self.choose_work_folder if listed else None
+        self.offer(self.menu, "Keep my work in another folder…", choose)
+
+    def _open_folder(self) -> None:
+        if folder := dialogs.ask_folder(self, "Open a folder of images"):
+            self.review.open_paths([folder])
+
+    def _open_files(self) -> None:
+        if files := dialogs.ask_images(self):
+            self.review.open_paths(files)
+
+    def _import_masks(self) -> None:
+        if folder := dialogs.ask_folder(self, "Import the masks in a folder"):
+            import_masks(self.review, folder)
+
+    def choose_work_folder(self) -> None:
+        if folder := dialogs.ask_folder(self, "Choose a folder for your work"):
+            self.review.keep_work_in(folder)

@@ -1,0 +1,35 @@
+"""The one place where the panel speaks."""
+
+from collections.abc import Callable
+
+from napari_pmrseg import dialogs
+from napari_pmrseg.widgets import Part, label, row, show_text
+from napari_pmrseg.workspace import Workspace
+from pmrseg.session.notice import Notice
+
+_COLOURS = {"info": "#0b6bcb", "warning": "#e09b00", "error": "#e5484d"}
+
+
+class Message(Part):
+    def __init__(self, workspace: Workspace, choose_work_folder: Callable[[], None]) -> None:
+        super().__init__(workspace)
+        self.text = label()
+        self.details = self.button("Which files?", self._show_details)
+        self.work_folder = self.button("Choose a folder for my work…", choose_work_folder, True)
+        self.add(self.text, row(self.details, self.work_folder))
+        self._level = ""
+
+    def refresh(self) -> None:
+        review, notice = self.review, self.review.notice
+        if review.save_error:
+            notice = Notice(f"{review.save_error} Your corrections are still here.", "error")
+        show_text(self.text, notice.text)
+        if notice.level != self._level:
+            self._level = notice.level
+            edge = f"border-left: 4px solid {_COLOURS[notice.level]}"
+            self.text.setStyleSheet(f"{edge}; padding: 2px")
+        self.details.setVisible(bool(notice.details))
+        self.work_folder.setVisible(review.needs_work_folder or bool(review.save_error))
+
+    def _show_details(self) -> None:
+        dialogs.show_lines(self, "PMR Segment", self.review.notice.details)

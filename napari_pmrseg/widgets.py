@@ -1,0 +1,169 @@
+"""The small parts that the panels are made of."""
+
+import html
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import (
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QMenu,
+    QProgressBar,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_pmrseg.workspace import Workspace
+
+_SHRINKS = QSizePolicy.Policy.Ignored
+_PROGRESS_MS = 100
+
+
+def label(text: str = "") -> QLabel:
+    """Never markup, as it may hold a file's or a model's name."""
+    widget = QLabel(text)
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setWordWrap(True)
+    widget.setMinimumWidth(1)  # a long name must not widen the dock
+    return widget
+
+
+def show_text(widget: QLabel, text: str) -> None:
+    widget.setText(text)
+    widget.setVisible(bool(text))
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is markup, so make it markup that shows the text."""
+    return text and f"<p>{html.escape(text)}</p>".replace("\n", "<br>")
+
+
+def allow(widget: QWidget, unless: str, does: str = "") -> None:
+    """Disable a widget if there is a reason, and give that as its tooltip."""
+    widget.setEnabled(not unless)
+    widget.setToolTip(tooltip(unless or does))
+
+
+def row(*widgets: QWidget) -> QWidget:
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
+
+
+def fill(box: QComboBox, choices: Sequence[tuple[str, object]], current: object) -> None:
+    if choices != [(box.itemText(i), box.itemData(i)) for i in range(box.count())]:
+        box.clear()
+        for text, value in choices:
+            box.addItem(text, value)
+    values = [value for _, value in choices]
+    box.setCurrentIndex(values.index(current) if current in values else 0)
+
+
+class Part(QWidget):
+    """A piece of a panel. It redraws itself from the workspace whenever that changes."""
+
+    def __init__(self, workspace: Workspace, title: str = "") -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.review, self.modelling = workspace.review, workspace.modelling
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.column.setSpacing(3)
+        if title:
+            heading = label(title)
+            heading.setStyleSheet("font-weight: bold")
+            self.add(heading)
+        workspace.changed.connect(self.refresh)
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def add(self, *widgets: QWidget) -> None:
+        for widget in widgets:
+            self.column.addWidget(widget)
+
+    def slot(self, action: Callable[[], object]) -> Callable[..., None]:
+        """An action whose failure is told in one sentence."""
+
+        def run(*_: object) -> None:
+            with self.review.reporting():
+                action()
+
+        return run
+
+    def button(self, text: str, action: Callable[[], object], main: bool = False) -> QPushButton:
+        widget = QPushButton(text)
+        widget.clicked.connect(self.slot(action))
+        # The keys stay with the canvas, where Space pans rather than clicks this again.
+        widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        if main:
+            widget.setStyleSheet(
+                "QPushButton:enabled { background: #0b6bcb; color: white; font-weight: bold }"
+                "QPushButton:enabled:hover { background: #1b7fe0 }"
+            )
+        return widget
+
+    def more_button(self, fill_menu: Callable[[], None]) -> tuple[QPushButton, QMenu]:
+        """A button whose menu is filled anew each time it opens."""
+        button, menu = QPushButton("More"), QMenu(self)
+        menu.aboutToShow.connect(menu.clear)
+        menu.aboutToShow.connect(fill_menu)
+        button.setMenu(menu)
+        return button, menu
+
+    def offer(self, menu: QMenu, text: str, action: Callable[[], object] | None) -> None:
+        """Add a menu item, greyed out if it has no action."""
+        item = menu.addAction(text.replace("&", "&&"))
+        assert item
+        item.setEnabled(action is not None)
+        if action:
+            item.triggered.connect(self.slot(action))
+
+    def choice(self, action: Callable[[Any], object]) -> QComboBox:
+        box = _Choice()
+        box.setSizePolicy(_SHRINKS, QSizePolicy.Policy.Fixed)
+        box.activated.connect(self.slot(lambda: action(box.currentData())))
+        return box
+
+
+class _Choice(QComboBox):
+    def wheelEvent(self, event: Any) -> None:
+        """Scrolling the panel must not change the model, or the axes."""
+        event.ignore()
+
+
+class JobBar(Part):
+    """Progress and Stop, for as long as one of some kinds of job runs."""
+
+    def __init__(self, workspace: Workspace, *kinds: str) -> None:
+        super().__init__(workspace)
+        self._kinds = kinds
+        self.bar = QProgressBar()
+        self.stop = self.button("Stop", lambda: self.review.jobs.cancel(*kinds))
+        self.add(row(self.bar, self.stop))
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._draw)
+        self.hide()
+
+    def refresh(self) -> None:
+        if not self.review.jobs.running.keys() & self._kinds:
+            self._draw()
+        elif not self._timer.isActive():
+            self._timer.start(_PROGRESS_MS)  # work that ends sooner never makes the panel jump
+
+    def _draw(self) -> None:
+        job = next((job for k, job in self.review.jobs.running.items() if k in self._kinds), None)
+        self.setVisible(job is not None)
+        if job is None:
+            self._timer.stop()
+            return
+        self.bar.setValue(round(100 * job.progress.fraction))
+        self.bar.setFormat(f"{job.label} %p%" if job.progress.fraction else f"{job.label}…")

@@ -1,0 +1,109 @@
+"""One viewer's state, shared by its panels, and tied to its window's life."""
+
+import atexit
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject, QTimer, Signal
+from qtpy.QtGui import QDropEvent
+from qtpy.QtWidgets import QLineEdit, QTextEdit, QWidget
+
+from napari_pmrseg.dialogs import confirm
+from napari_pmrseg.layers import Layers
+from pmrseg.core.errors import PmrsegError
+from pmrseg.formats.kinds import is_ours
+from pmrseg.session.modelling import Modelling
+from pmrseg.session.review import Review
+from pmrseg.store.model_file import SUFFIX
+
+_TICK_MS = 15
+
+
+class Workspace(QObject):
+    """A child of the window, not of a panel: masks go on being saved when a panel is closed."""
+
+    changed = Signal()  # Qt's own, which lets go of a panel when that is deleted
+
+    def __init__(self, viewer: Any, window: QWidget) -> None:
+        super().__init__(window)
+        self.review = review = Review()
+        self.layers = Layers(viewer, review)
+        self.modelling = modelling = Modelling(review)
+        self._window = window
+
+        review.changed.connect(self._announce)
+        timer = QTimer(self)
+        timer.timeout.connect(self._tick)
+        timer.start(_TICK_MS)
+        window.installEventFilter(self)
+        for widget in window.findChildren(QWidget):
+            if widget.acceptDrops() and not isinstance(widget, QLineEdit | QTextEdit):
+                widget.installEventFilter(self)
+
+        def shut_down() -> None:  # holds no Qt object, as those may be gone by then
+            atexit.unregister(shut_down)
+            with review.changed.blocked(), review.jobs.changed.blocked():
+                review.jobs.cancel(*review.jobs.running)
+                modelling.close()
+                with suppress(PmrsegError):
+                    review.save()
+                review.close_case(discard=True)
+
+        window.destroyed.connect(shut_down)
+        atexit.register(shut_down)
+
+    @classmethod
+    def of(cls, viewer: Any) -> "Workspace":
+        viewer = getattr(viewer, "__wrapped__", viewer)  # plugins are handed a proxy
+        window = viewer.window._qt_window
+        return window.findChild(cls) or cls(viewer, window)
+
+    def predict(self) -> None:
+        """On the open case; failing that, on whatever the user most likely means."""
+        review, others = self.review, self.layers.other_images()
+        if review.open:
+            self.modelling.predict()
+        elif others and (self.layers.image is None or not review.worklist.cases):
+            self.layers.adopt(others[0], then=self.modelling.predict_once_open)
+        elif review.worklist.cases:
+            review.go_to(review.index)
+            self.modelling.predict_once_open()
+        else:
+            raise PmrsegError("Open an image first.")
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if isinstance(event, QDropEvent) and event.type() == QEvent.Type.Drop:
+            return self._take_drop(event)
+        if event and event.type() == QEvent.Type.Close and watched is self._window:
+            event.setAccepted(self._may_close())
+            return not event.isAccepted()
+        return False
+
+    def _announce(self) -> None:
+        self.changed.emit()
+
+    def _tick(self) -> None:
+        self.review.tick()
+        self.layers.restore_mask_layer()
+
+    def _take_drop(self, event: QDropEvent) -> bool:
+        data = event.mimeData()
+        paths = (
+            [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()] if data else []
+        )
+        is_model = len(paths) == 1 and paths[0].suffix == SUFFIX
+        if not (is_model or any(map(is_ours, paths))):
+            return False
+        with self.review.reporting():
+            self.modelling.choose_file(paths[0]) if is_model else self.review.open_paths(paths)
+        event.acceptProposedAction()
+        return True
+
+    def _may_close(self) -> bool:
+        try:
+            self.review.save()
+        except PmrsegError as error:
+            question = f"{error} If you close now, your latest corrections are lost."
+            return confirm(self._window, question, "Close anyway")
+        return True

@@ -1,0 +1,56 @@
+"""Prediction in a warm child, and training in a fresh one. Both block: run them as jobs."""
+
+import threading
+
+import numpy as np
+
+from pmrseg.core.progress import OnProgress, Progress
+from pmrseg.core.scan import Scan
+from pmrseg.jobs.child import Child
+from pmrseg.jobs.messages import Done, Improve, Predict
+from pmrseg.store.library import ModelEntry
+
+# Letting a cancelled prediction finish is quicker than importing torch again, up to a point.
+_GRACE_SECONDS = 3
+
+
+class Predictor:
+    def __init__(self) -> None:
+        self._child: Child | None = None
+        self._turn = threading.Lock()
+        self._starting = threading.Lock()
+
+    def warm_up(self) -> Child:
+        with self._starting:
+            if not (self._child and self._child.alive):
+                self._child = Child()
+            return self._child
+
+    def predict(
+        self, scan: Scan, model: ModelEntry, device: str, on_progress: OnProgress
+    ) -> np.ndarray:
+        request = Predict(
+            model=model.path,
+            device=device,
+            axes=scan.axes,
+            channel=scan.channel,
+            invert_for_display=scan.invert_for_display,
+        )
+        with self._turn:
+            on_progress(Progress(0))  # it may have been cancelled while it waited
+            _, mask = self.warm_up().ask(request, scan.pixels, on_progress, _GRACE_SECONDS)
+        assert mask is not None
+        return mask
+
+    def close(self) -> None:
+        if self._child:
+            self._child.kill()
+
+
+def improve(request: Improve, on_progress: OnProgress) -> Done:
+    """The child ends with the training, which gives its memory back."""
+    child = Child()
+    try:
+        return child.ask(request, None, on_progress)[0]
+    finally:
+        child.kill()

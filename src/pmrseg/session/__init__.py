@@ -1,0 +1,1 @@
+"""The evented state of the review loop. It imports no view."""

@@ -1,0 +1,36 @@
+"""Saving without being asked."""
+
+import threading
+
+from pmrseg.core.errors import sentence
+from pmrseg.session.open_case import OpenCase
+
+_INTERVAL_SECONDS = 0.3
+
+
+class Autosave:
+    """A thread of its own, so that it neither stalls the window nor stops when that is busy."""
+
+    def __init__(self, case: OpenCase) -> None:
+        self.error = ""  # for as long as the latest edits are not on disk
+        self._case = case
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def finish(self) -> None:
+        """Save for the last time. If that fails it raises, and autosave goes on trying."""
+        self._case.save()
+        self.abandon()
+
+    def abandon(self) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stop.wait(_INTERVAL_SECONDS):
+            try:
+                self._case.save()
+                self.error = ""
+            except Exception as error:
+                self.error = sentence(error)

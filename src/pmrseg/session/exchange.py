@@ -1,0 +1,139 @@
+"""Masks into the project, and out of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pmrseg.core.case import Case
+from pmrseg.core.errors import ImageError, PmrsegError
+from pmrseg.core.progress import OnProgress, Progress, each, part
+from pmrseg.formats.dataset import Dataset
+from pmrseg.formats.export import mask_path, refuse_source, write_mask
+from pmrseg.formats.listing import Listing
+from pmrseg.session.notice import Notice, counted
+from pmrseg.session.open_case import OpenCase
+from pmrseg.session.review import Review, hold
+from pmrseg.session.worklist import Worklist
+from pmrseg.store.case_files import CaseFiles
+from pmrseg.store.record import Fingerprint
+from pmrseg.store.saved import Saved, Source
+from pmrseg.store.work_folder import Places
+
+
+def import_masks(review: Review, folder: Path) -> None:
+    """Pair a folder's masks with the open images. A case that a person worked on keeps its own."""
+
+    def finish(notice: Notice) -> None:
+        review.tell(notice)
+        review.go_to(review.index)
+
+    review.put_away()
+    worklist = review.worklist
+    review.jobs.start("import", "Importing masks", lambda on: _import(worklist, folder, on), finish)
+
+
+def _import(worklist: Worklist, folder: Path, on_progress: OnProgress) -> Notice:
+    dataset = Dataset.open(Listing(worklist.cases), [folder], on_progress=part(on_progress, 0, 2))
+    rows = {case: row for row, case in enumerate(worklist.cases)}
+    imported, left_out = 0, [*dataset.problems, *dataset.unpaired]
+    for done, (case, scan, mask) in enumerate(dataset):
+        part(on_progress, 1, 2)(Progress(done / len(dataset)))
+        work_folder, files = hold(case)
+        try:
+            opened = OpenCase(Source(case, scan, Fingerprint.of(scan)), work_folder, files)
+            if opened.has_human_work():
+                raise ImageError(f"{case.name} keeps the mask that was already corrected here.")
+            opened.take_mask(
+                mask if dataset.scheme.kind == "instances" else dataset.scheme.apply(mask)
+            )
+            worklist.records[rows[case]] = opened.record
+            imported += 1
+        except ImageError as error:
+            left_out.append(case.about(str(error)))
+        finally:
+            work_folder.release()
+    text = (
+        f"Imported {counted(imported, 'mask')}, to check and approve. {dataset.scheme.describe()}"
+    )
+    if left_out:
+        return Notice(f"{text} Some files were left out.", "warning", tuple(left_out))
+    return Notice(text)
+
+
+@dataclass
+class _Exported:
+    written: int = 0
+    unapproved: int = 0
+    existing: list[Case] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def export_masks(
+    review: Review,
+    cases: Sequence[Case],
+    folder: Path,
+    format: str | None,
+    may_replace: Callable[[int], bool],
+) -> None:
+    """Write the cases that have a mask. `may_replace` is asked about files that exist already."""
+    review.save()
+    images, result = review.worklist.cases, _Exported()
+
+    def start(batch: Sequence[Case], overwrite: bool) -> None:
+        def work(on_progress: OnProgress) -> None:
+            sources = {file.resolve() for case in images for file in case.files}
+            for case in each(batch, on_progress):
+                try:
+                    _export(case, folder, format, overwrite, sources, result)
+                except PmrsegError as error:
+                    result.problems.append(case.about(str(error)))
+
+        review.jobs.start("export", "Exporting", work, finish)
+
+    def finish(_: None) -> None:
+        existing, result.existing = result.existing, []
+        if existing and may_replace(len(existing)):
+            start(existing, overwrite=True)
+            return
+        text = f"Exported {counted(result.written, 'mask')} to {folder}."
+        if result.unapproved:
+            text += f" Not approved: {result.unapproved}."
+        if existing:
+            text += f" Left as they were: {counted(len(existing), 'file')}."
+        if result.problems:
+            text += f" Failed: {len(result.problems)}. {result.problems[0]}"
+        review.tell(Notice(text, "warning" if result.problems else "info", (*result.problems,)))
+
+    start(cases, overwrite=False)
+
+
+def _export(
+    case: Case,
+    folder: Path,
+    format: str | None,
+    overwrite: bool,
+    sources: set[Path],
+    result: _Exported,
+) -> None:
+    files = CaseFiles(Places().case_folder(case))
+    if not files.path("mask").exists():
+        return
+    saved = Saved.read(Source.read(case), files)
+    if saved.mask is None or saved.trouble:
+        raise ImageError(saved.trouble)
+    path, record = mask_path(folder, case, saved.scan, format), saved.record
+    refuse_source(path, sources)
+    if path.exists() and not overwrite:
+        result.existing.append(case)
+        return
+    write_mask(
+        path,
+        saved.mask,
+        saved.scan,
+        format=format,
+        classes=record.model.classes if record.model else (),
+        reviewed=record.status in ("edited", "approved"),
+        overwrite=overwrite,
+    )
+    result.written += 1
+    result.unapproved += record.status != "approved"

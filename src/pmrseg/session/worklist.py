@@ -1,0 +1,68 @@
+"""The cases that were opened, and how far each has got."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from pmrseg.core.case import Case
+from pmrseg.core.errors import ImageError
+from pmrseg.core.progress import OnProgress, each, ignore_progress
+from pmrseg.formats.listing import list_cases, with_unique_stems
+from pmrseg.formats.pairing import masks_among
+from pmrseg.store.case_files import CaseFiles
+from pmrseg.store.record import CaseRecord
+from pmrseg.store.work_folder import Places
+
+_NEW = CaseRecord()
+
+
+@dataclass
+class Worklist:
+    cases: list[Case] = field(default_factory=list)
+    records: list[CaseRecord] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    mask_files: int = 0  # that lie among the images, and are not listed as cases
+    of_layers: bool = False
+
+    @classmethod
+    def of_paths(cls, paths: Sequence[Path], on_progress: OnProgress = ignore_progress) -> Self:
+        listing = list_cases(paths, on_progress=on_progress)
+        masks = masks_among(listing.cases)
+        worklist = cls(
+            [c for c in listing.cases if c not in masks], [], listing.problems, len(masks)
+        )
+        if not worklist.cases:
+            raise ImageError([*listing.problems, "There are no images in that folder."][0])
+        worklist.read_records(on_progress)
+        return worklist
+
+    def with_layer(self, case: Case) -> tuple["Worklist", int]:
+        """Layers gather in one list, so that a model can learn from several."""
+        cases = self.cases if self.of_layers else []
+        files = [known.files for known in cases]
+        if case.files in files:
+            return self, files.index(case.files)
+        worklist = Worklist(with_unique_stems([*cases, case]), of_layers=True)
+        worklist.read_records()
+        return worklist, len(cases)
+
+    def read_records(self, on_progress: OnProgress = ignore_progress) -> None:
+        places = Places()
+        folders = (places.case_folder(case) for case in each(self.cases, on_progress))
+        self.records = [CaseFiles(f).record() if f.is_dir() else _NEW for f in folders]
+
+    @property
+    def root(self) -> Path:
+        return Path(os.path.commonpath({case.folder for case in self.cases}))
+
+    def next_to_do(self, after: int) -> int | None:
+        order = (*range(after + 1, len(self.cases)), *range(after))
+        return next(
+            (i for i in order if self.records[i].status not in ("approved", "skipped")), None
+        )
+
+    def approved(self) -> list[Case]:
+        """Wholly, or some of their slices."""
+        return [case for case, r in zip(self.cases, self.records, strict=True) if r.approved]
