@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.components import ViewerModel
+from napari import Viewer
 from napari.layers import Image, Labels, Layer
 from napari.utils import CyclicLabelColormap
 
@@ -23,20 +23,29 @@ _TOOL_SETTINGS = ("brush_size", "selected_label", "opacity", "contour", "mode")
 class Layers:
     """Shows the review's case. Each case gets new layers, so undo never crosses between two."""
 
-    def __init__(self, viewer: ViewerModel, review: Review) -> None:
+    def __init__(self, viewer: Viewer, review: Review) -> None:
         self.mask: Labels | None = None
         self.image: Image | None = None
         self._viewer, self._review = viewer, review
         self._ours: list[Layer] = []
         self._adopted: dict[tuple[Path, ...], Image] = {}
-        self._tools: dict[str, Any] = {"opacity": 0.5}
+        self._tools: dict[str, Any] = {"opacity": 0.6}
         review.shown.connect(self._show)
         viewer.layers.events.removed.connect(self._on_removed)
+        for event in (viewer.layers.events.removed, viewer.layers.events.end_batch):
+            event.connect(self._claim_gl_context, position="first")
 
     def other_images(self) -> list[Image]:
         """Those that the user opened, topmost first."""
         images = (layer for layer in reversed(self._viewer.layers) if isinstance(layer, Image))
         return [image for image in images if image not in self._ours]
+
+    def image_in_front(self) -> Image | None:
+        """One of the user's own images, if that rather than the case is what they look at."""
+        others = [image for image in self.other_images() if image is not self.image]
+        if self._viewer.layers.selection.active in others:
+            return self._viewer.layers.selection.active
+        return others[0] if others and self.image is None else None
 
     def adopt(self, layer: Image, then: Callable[[], None] = lambda: None) -> None:
         """Work on one of the user's own layers."""
@@ -73,6 +82,13 @@ class Layers:
         if self.image is not None:
             self.image.contrast_limits = limits
 
+    def _claim_gl_context(self) -> None:
+        """napari frees a removed layer's textures in whichever context is current.
+
+        After a repaint that is the window's, not the canvas's, and the next draw then crashes.
+        """
+        self._viewer.window._qt_viewer.canvas.native.makeCurrent()
+
     def _show(self) -> None:
         source, case = self._review.source, self._review.open
         self._clear()
@@ -99,9 +115,10 @@ class Layers:
         if self.mask is not None:
             self._tools = {name: getattr(self.mask, name) for name in _TOOL_SETTINGS}
         ours, self._ours, self.mask, self.image = self._ours, [], None, None
-        for layer in reversed(ours):
-            if layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
+        if present := [layer for layer in reversed(ours) if layer in self._viewer.layers]:
+            with self._viewer.layers.batched_update():  # one garbage collection, not one each
+                for layer in present:
+                    self._viewer.layers.remove(layer)
 
     def _add_mask(self, case: OpenCase, image: Image) -> None:
         self.mask = layer = Labels(

@@ -54,7 +54,7 @@ def row(*widgets: QWidget) -> QWidget:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(4)
     for widget in widgets:
-        layout.addWidget(widget)
+        layout.addWidget(widget, stretch=int(isinstance(widget, QComboBox)))
     return holder
 
 

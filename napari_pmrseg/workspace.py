@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, QTimer, Signal
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QDropEvent
 from qtpy.QtWidgets import QLineEdit, QTextEdit, QWidget
 
@@ -18,6 +18,7 @@ from pmrseg.session.review import Review
 from pmrseg.store.model_file import SUFFIX
 
 _TICK_MS = 15
+_DROP_EVENTS = (QEvent.Type.DragEnter, QEvent.Type.Drop)
 
 
 class Workspace(QObject):
@@ -36,6 +37,7 @@ class Workspace(QObject):
         timer = QTimer(self)
         timer.timeout.connect(self._tick)
         timer.start(_TICK_MS)
+        window.setAcceptDrops(True)
         window.installEventFilter(self)
         for widget in window.findChildren(QWidget):
             if widget.acceptDrops() and not isinstance(widget, QLineEdit | QTextEdit):
@@ -60,12 +62,12 @@ class Workspace(QObject):
         return window.findChild(cls) or cls(viewer, window)
 
     def predict(self) -> None:
-        """On the open case; failing that, on whatever the user most likely means."""
-        review, others = self.review, self.layers.other_images()
-        if review.open:
+        """On the image that the user is looking at."""
+        review = self.review
+        if (image := self.layers.image_in_front()) is not None:
+            self.layers.adopt(image, then=self.modelling.predict_once_open)
+        elif review.open:
             self.modelling.predict()
-        elif others and (self.layers.image is None or not review.worklist.cases):
-            self.layers.adopt(others[0], then=self.modelling.predict_once_open)
         elif review.worklist.cases:
             review.go_to(review.index)
             self.modelling.predict_once_open()
@@ -73,7 +75,7 @@ class Workspace(QObject):
             raise PmrsegError("Open an image first.")
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
-        if isinstance(event, QDropEvent) and event.type() == QEvent.Type.Drop:
+        if isinstance(event, QDropEvent) and event.type() in _DROP_EVENTS:
             return self._take_drop(event)
         if event and event.type() == QEvent.Type.Close and watched is self._window:
             event.setAccepted(self._may_close())
@@ -95,9 +97,12 @@ class Workspace(QObject):
         is_model = len(paths) == 1 and paths[0].suffix == SUFFIX
         if not (is_model or any(map(is_ours, paths))):
             return False
-        with self.review.reporting():
-            self.modelling.choose_file(paths[0]) if is_model else self.review.open_paths(paths)
-        event.acceptProposedAction()
+        if event.type() == QEvent.Type.Drop:
+            with self.review.reporting():
+                self.modelling.choose_file(paths[0]) if is_model else self.review.open_paths(paths)
+        # Never the proposed action: a file manager that proposed a move would delete the files.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
         return True
 
     def _may_close(self) -> bool:

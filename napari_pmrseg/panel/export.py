@@ -8,12 +8,12 @@ from pmrseg.session.exchange import export_masks
 from pmrseg.session.notice import counted
 
 _FORMATS = [
-    ("PNG or NIfTI", None),
+    ("Automatic", None),
     ("PNG", "png"),
     ("TIFF", "tiff"),
     ("NIfTI", "nifti"),
     ("DICOM-SEG", "dicom-seg"),
-    ("Overlay picture", "overlay"),
+    ("Overlay", "overlay"),
 ]
 
 
@@ -21,8 +21,7 @@ class ExportStep(Part):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Export")
         self.format = self.choice(lambda _: None)
-        self.format.setMinimumWidth(120)
-        self.format.setToolTip("By default PNG for a picture, and NIfTI for a volume")
+        self.format.setToolTip("Automatic is PNG for a picture, and NIfTI for a volume")
         fill(self.format, _FORMATS, None)
         self.this = self.button("This one…", self._export_this)
         self.every = self.button("All…", self._export_all)

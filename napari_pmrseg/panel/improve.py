@@ -19,7 +19,7 @@ class ImproveStep(Part):
     def refresh(self) -> None:
         worklist, modelling = self.review.worklist, self.modelling
         approved = len(worklist.approved())
-        self.count.setText(f"{approved} of {len(worklist.cases)} images have approved masks.")
+        self.count.setText(f"Images to learn from: {approved} of {len(worklist.cases)}")
         self.count.setVisible(bool(worklist.cases))
         unless = "" if approved else "Approve at least one mask first."
         if "improve" in self.review.jobs.running:

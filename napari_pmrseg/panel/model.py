@@ -11,22 +11,17 @@ class ModelStep(Part):
         super().__init__(workspace, "Model")
         self.picker = self.choice(self.modelling.choose)
         self.from_file = self.button("File…", self._choose_file)
-        self.from_file.setMaximumWidth(64)
         self.about = label()
         self.predict = self.button("Predict", self._predict, main=True)
         self.progress = JobBar(workspace, "predict")
         self.add(row(self.picker, self.from_file), self.about, self.predict, self.progress)
 
     def refresh(self) -> None:
-        model, case = self.modelling.model, self.review.open
+        model = self.modelling.model
         fill(self.picker, [(each.name, each.name) for each in self.modelling.models], model.name)
         self.picker.setToolTip(tooltip("\n".join(map(": ".join, model.card.describe()))))
         show_text(self.about, model.card.purpose)
-        unless = ""
-        if "open" in self.review.jobs.running:
-            unless = "The image is still opening."
-        elif case and case.record.status == "approved":
-            unless = "This mask is approved. Take the approval back under More to predict again."
+        unless = "The image is still opening." * ("open" in self.review.jobs.running)
         allow(self.predict, unless, "Make a mask. Your corrections are kept.")
 
     def _choose_file(self) -> None:

@@ -5,9 +5,9 @@ import numpy as np
 from pmrseg.core.intensity import robust_range, sample_stride
 from pmrseg.core.scan import Scan
 
-# Label 1 comes first: green stands out on tissue, which is mostly red or grey.
+# Label 1 comes first: cyan stands out on red or grey tissue, to colour-blind eyes too.
 LABEL_COLOURS = (
-    "#00e676", "#40c4ff", "#ffea00", "#e040fb", "#ff6e40", "#18ffff",
+    "#00e5ff", "#ffea00", "#e040fb", "#00e676", "#ff6e40", "#448aff",
     "#b2ff59", "#8c9eff", "#ff80ab", "#ffd180", "#a7ffeb", "#ea80fc",
 )  # fmt: skip
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
 from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -47,6 +48,9 @@ class Checkpoint:
                 group, name = key.split("/")
                 groups[group][name] = file.get_tensor(key).clone()
         self.network.load_state_dict(groups.pop("network"))
-        state = {int(index): values for index, values in groups.items()}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+        for index, parameter in enumerate(self.network.parameters()):
+            self.optimiser.state[parameter] = {
+                name: value if name == "step" else torch.empty_like(parameter).copy_(value)
+                for name, value in groups[str(index)].items()
+            }
         return TrainingRun.model_validate_json(header["run"])

@@ -30,6 +30,6 @@ def child_of(parent: ModelEntry, classes: int) -> tuple[Network, ModelCard]:
         # A new class starts as a slightly less likely twin of the first.
         rows = [*range(len(known)), *[0] * added]
         state = {name: value[rows] for name, value in old.state_dict().items()}
-        state["bias"][len(known) :] -= 1
+        state["bias"][len(known) :] -= 0.1
         network.head.load_state_dict(state)
     return network, card

@@ -88,7 +88,7 @@ def _random_centre(length: int, side: int, rng: np.random.Generator) -> int:
 def _window(stack: Tensor, centre: list[int], side: int) -> Tensor:
     """A square around `centre`, zero where it leaves the image."""
     top, left = (position - side // 2 for position in centre)
-    inside = stack[:, max(top, 0) : top + side, max(left, 0) : left + side].float()
-    above, before = max(-top, 0), max(-left, 0)
-    below, after = side - above - inside.shape[1], side - before - inside.shape[2]
-    return F.pad(inside, (before, after, above, below))
+    inside = stack[:, max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+    window = torch.zeros(len(stack), side, side)
+    window[:, max(-top, 0) :, max(-left, 0) :][:, : inside.shape[1], : inside.shape[2]] = inside
+    return window

@@ -1,6 +1,7 @@
 """Masks as DICOM-SEG, which refers to the very instances that were segmented."""
 
 import io
+import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -22,6 +23,9 @@ _MAY_BE_EMPTY = (
     *("StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName"),
 )
 
+# It is about the source's tags, which we only copy, and it would print the patient's name.
+warnings.filterwarnings("ignore", message=".*intended person name", module="highdicom")
+
 
 def encode_dicom_seg(
     labels: np.ndarray, scan: Scan, classes: Sequence[str], reviewed: bool
@@ -29,6 +33,16 @@ def encode_dicom_seg(
     if scan.kind != "dicom":
         raise ImageError("DICOM-SEG needs a DICOM image to refer to: choose another format.")
     sources = [_as_source(read_header(path)) for path in scan.files]
+    if sources[0].SOPClassUID.is_retired or sources[0].SOPClassUID.is_private:
+        raise ImageError(
+            "DICOM-SEG cannot refer to this outdated or private type of DICOM: choose TIFF or NIfTI."
+        )
+    placed = geometry.depth(sources[0]) is not None
+    if labels.ndim > 2 and not placed:
+        raise ImageError(
+            "DICOM-SEG needs to know where each frame lies, and this file does not say: "
+            "choose TIFF or NIfTI."
+        )
     release = version("napari-pmrseg")
     count = max(int(labels.max()), len(classes), 1)
     names = [*classes, *(f"label {number}" for number in range(len(classes) + 1, count + 1))]
@@ -63,6 +77,9 @@ def encode_dicom_seg(
         omit_empty_frames=bool(labels.any()),
         specific_character_set="ISO_IR 192",
     )
+    shared = segmentation.SharedFunctionalGroupsSequence[0]
+    if not placed and "PixelMeasuresSequence" in shared:
+        del shared.PixelMeasuresSequence  # without a slice thickness, readers refuse it
     content = io.BytesIO()
     segmentation.save_as(content)
     return content.getvalue()
@@ -72,6 +89,15 @@ def _as_source(dataset: Dataset) -> Dataset:
     for keyword in _MAY_BE_EMPTY:
         if keyword not in dataset:
             setattr(dataset, keyword, None)
+    for keyword, old_separator in (
+        ("StudyDate", "."),
+        ("PatientBirthDate", "."),
+        ("StudyTime", ":"),
+    ):
+        if old_separator in (value := dataset.get(keyword) or ""):
+            setattr(dataset, keyword, value.replace(old_separator, ""))
+    if "FrameOfReferenceUID" not in dataset and geometry.depth(dataset) is not None:
+        dataset.FrameOfReferenceUID = uid.generate_uid(entropy_srcs=[dataset.SeriesInstanceUID])
     return dataset
 
 

@@ -9,7 +9,14 @@ from pmrseg.core.case import Case
 from pmrseg.core.errors import ImageError, explained
 from pmrseg.core.scan import Scan
 from pmrseg.formats.kinds import kind_of
-from pmrseg.formats.picture import open_picture, orientation_of, read_picture, upright
+from pmrseg.formats.picture import (
+    is_grey,
+    open_picture,
+    orientation_of,
+    palette_colours,
+    read_picture,
+    upright,
+)
 from pmrseg.formats.reading import read_case
 from pmrseg.formats.tiff import read_tiff
 
@@ -54,14 +61,15 @@ def _from_picture(path: Path) -> np.ndarray:
         if picture.format in ("JPEG", "MPO"):
             return _from_jpeg(read_picture(path).pixels, path.name)
         if picture.mode == "P":
-            indices, colours = np.array(picture), np.array(picture.convert("RGBA"))[..., :3]
-            grey, black = (colours == colours[..., :1]).all(), colours.max(-1) == 0
+            indices, colours = np.array(picture), palette_colours(picture)
+            black = colours.max(-1) == 0
             # Indices are classes, unless an encoder chose them: for greys, or with black not 0.
-            chosen = grey or (black.any() and not black[indices == 0].any())
+            chosen = is_grey(colours) or (black.any() and not black[indices == 0].any())
             return upright(_from_colours(colours) if chosen else indices, orientation)
         opaque = None
         if picture.mode in ("LA", "RGBA"):
-            opaque = upright(np.array(picture.getchannel("A")) >= 128, orientation)
+            alpha = upright(np.array(picture.getchannel("A")), orientation)
+            opaque = alpha > alpha.max() // 2
     pixels = read_picture(path).pixels
     values = _from_colours(pixels) if pixels.ndim == 3 else pixels
     if opaque is None or opaque.all():
@@ -71,7 +79,7 @@ def _from_picture(path: Path) -> np.ndarray:
 
 
 def _from_colours(pixels: np.ndarray) -> np.ndarray:
-    if (pixels == pixels[..., :1]).all():
+    if is_grey(pixels):
         return pixels[..., 0]
     levels = pixels >> 8 if pixels.dtype == np.uint16 else pixels
     return np.asarray(levels.astype(np.uint32) @ np.array([1, 2**8, 2**16], np.uint32))
@@ -82,11 +90,11 @@ def _from_jpeg(pixels: np.ndarray, name: str) -> np.ndarray:
     channels = np.atleast_3d(pixels)
     level = channels.max(-1)
     inside = level >= 128
-    flat = (level[2:, 2:] == level[:-2, :-2]) & (level[2:, :-2] == level[:-2, 2:])
-    plateaus = flat & (level[2:, 2:] == level[2:, :-2]) & (level[1:-1, 1:-1] == level[2:, 2:])
-    greys = np.count_nonzero(plateaus & (level[2:, 2:] > 48) & (level[2:, 2:] < 208))
+    from scipy.ndimage import binary_erosion  # slow to import, and seldom needed
+
+    greys = binary_erosion((level > 48) & (level < 208), np.ones((3, 3))).sum()  # not mere edges
     hues = np.bincount(np.packbits(channels[inside] >= 128, axis=-1).ravel(), minlength=2)
-    if max(greys, np.sort(hues)[-2]) > 0.1 * inside.sum() or (level.any() and not inside.any()):
+    if max(greys, np.sort(hues)[-2]) > 0.03 * inside.sum() or (level.any() and not inside.any()):
         raise ImageError(f"{name} is a JPEG that is not plain black and white: save it as PNG.")
     return np.asarray(inside * np.uint8(255))
 

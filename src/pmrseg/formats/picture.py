@@ -10,6 +10,7 @@ import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from pmrseg.core.card import MAX_CLASSES
 from pmrseg.core.errors import ImageError
 from pmrseg.core.scan import Scan, arranged
 from pmrseg.formats.limits import check_claim, too_many_pixels
@@ -65,9 +66,30 @@ def _decode(image: Image.Image, path: Path) -> np.ndarray:
             return deep[..., 0] if deep.shape[2] == 2 else deep
     if image.mode == "LA":
         return np.array(image.getchannel("L"))
-    if len(image.getbands()) == 1 and image.mode != "P":
+    if image.mode == "P":
+        indices, colours = np.array(image), palette_colours(image)
+        if is_grey(colours):
+            return colours[..., 0]
+        return indices if _is_label_map(indices, colours) else colours
+    if len(image.getbands()) == 1:
         return np.array(image) != 0 if image.mode == "1" else np.array(image)
-    return np.array(image if image.mode == "RGB" else image.convert("RGBA"))[..., :3]
+    return np.array(image if image.mode in ("RGB", "RGBA") else image.convert("RGB"))[..., :3]
+
+
+def palette_colours(image: Image.Image) -> np.ndarray:
+    return np.array(image.convert("RGBA"))[..., :3]
+
+
+def is_grey(colours: np.ndarray) -> bool:
+    return bool((colours == colours[..., :1]).all())
+
+
+def _is_label_map(indices: np.ndarray, colours: np.ndarray) -> bool:
+    """A few flat patches on a black index 0. The indices are the content, not the colours."""
+    ground = colours[indices == 0]
+    edges = np.count_nonzero(indices[:, 1:] != indices[:, :-1])
+    flat = edges < 0.1 * np.count_nonzero(indices)
+    return bool(flat and indices.max() <= MAX_CLASSES and ground.size and not ground.any())
 
 
 def encode_png(pixels: np.ndarray) -> bytes:

@@ -38,6 +38,7 @@ def read_tiff(path: Path, expand_palette: bool = True) -> Scan:
             pixels, axes = np.stack([series.asarray() for series in used]), "Q" + axes
 
         pixels, axes = _resolve_colour(pixels, axes, page, expand_palette)
+        pixels, axes = _without_idle_axes(pixels, axes)
         guessed = not {*axes} <= {*"TZCYXS"}
         pixels, axes = arranged(pixels, _name_unknown(axes))
         orientation = page.tags.valueof("Orientation", 1)
@@ -76,6 +77,13 @@ def _resolve_colour(
         image = Image.frombytes("YCbCr", rows.shape[1::-1], rows.tobytes())
         pixels = np.array(image.convert("RGB")).reshape(pixels.shape)
     return pixels, axes + "S"
+
+
+def _without_idle_axes(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
+    if axes == "QYX" and pixels.shape[-1] == 1:  # an (H, W, 1) array, saved as it was
+        axes = "YXQ"
+    idle = tuple(n for n, axis in enumerate(axes) if pixels.shape[n] == 1 and axis not in "YX")
+    return pixels.squeeze(idle), "".join(axis for n, axis in enumerate(axes) if n not in idle)
 
 
 def _name_unknown(axes: str) -> str:

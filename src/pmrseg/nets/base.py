@@ -25,7 +25,7 @@ class Network(nn.Module, ABC):
     def forward(self, images: Tensor) -> Tensor:
         height, width = images.shape[-2:]
         padded = F.pad(images, (0, -width % self.stride, 0, -height % self.stride))
-        logits: Tensor = self.head(self.features(padded))
+        logits = self.head(self.features(padded))
         return logits[..., :height, :width]
 
 

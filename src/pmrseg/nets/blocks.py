@@ -42,5 +42,4 @@ class Block(nn.Module):
         self.second = ConvUnit(outputs, outputs, branches=branches)
 
     def forward(self, maps: Tensor, branch: int = 0) -> Tensor:
-        output: Tensor = self.second(self.first(maps, branch), branch)
-        return output
+        return self.second(self.first(maps, branch), branch)

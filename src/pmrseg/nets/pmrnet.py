@@ -43,7 +43,7 @@ class PMRNet(Network):
 
     def features(self, images: Tensor) -> Tensor:
         skips, deepest = self._encode(images)
-        decoded: list[Tensor] = self._mix_context(deepest)
+        decoded = self._mix_context(deepest)
         row_below = decoded[:1]
         for layer in reversed(range(self.layers - 1)):
             row = [skips.pop()]
@@ -80,14 +80,11 @@ class PMRNet(Network):
     def _mix_context(self, maps: list[Tensor]) -> list[Tensor]:
         if self.branches == 1:
             return maps
-        context: Tensor = self.context(join(*(up(own, 2**branch) for branch, own in enumerate(maps))))
+        context = self.context(join(*(up(own, 2**branch) for branch, own in enumerate(maps))))
         return [pool(context, 2**branch) for branch in range(self.branches)]
 
     def _decode(self, below: list[Tensor], layer: int, branch: int) -> Tensor:
-        decoded: Tensor
         if branch == self.branches - 1:
-            decoded = self.plain_decoder[layer](up(below[branch]))
-        else:
-            fused = join(below[branch], up(below[branch + 1]))
-            decoded = self.middle_decoder[layer](up(fused), branch - 1)
-        return decoded
+            return self.plain_decoder[layer](up(below[branch]))
+        fused = join(below[branch], up(below[branch + 1]))
+        return self.middle_decoder[layer](up(fused), branch - 1)

@@ -33,8 +33,7 @@ class MultiLevelResidual(nn.Module):
         left, right = self.left_first(maps), self.right_first(maps)
         left = join(left, self.left_second(left)).add_(self.left_shortcut(maps))
         right_second = self.right_second(right) + self.right_shortcut(right)
-        output: Tensor = self.last(self.merge(join(left, right, right_second)))
-        return output
+        return self.last(self.merge(join(left, right, right_second)))
 
 
 class AttentionGate(nn.Module):
@@ -78,5 +77,4 @@ class PolyResNet(Network):
             # MSFA. Summing 1x1 convolutions is one 1x1 convolution of the joined maps, and
             # this way only one narrow map is ever enlarged.
             scales = reduce(gated) if scales is None else reduce(gated).add_(up(scales))
-        output: Tensor = self.aggregate(scales + maps)
-        return output
+        return self.aggregate(scales + maps)

@@ -51,6 +51,10 @@ class Modelling:
         review, case = self._review, self._review.open
         if case is None:
             return
+        case.save()
+        if case.record.status == "approved":
+            review.tell(Notice("An approved mask stays as it is: More takes the approval back."))
+            return
         model, device = self.model, self.device
         scan = case.scan.read_as(channel=case.record.channel)
 

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage import data, transform
+
+import pmrseg
+from pmrseg.engine import predict
+from pmrseg.engine.device import fastest_dtype, pick_device
+from pmrseg.engine.predict import Model
+from pmrseg.engine.tiles import spans
+from pmrseg.engine.weights import load_network
+from pmrseg.store.library import find_model
+from samples import cell_image, dice, shared
+
+
+@pytest.fixture(scope="module")
+def nuclei():
+    return pmrseg.load_model("pmrnet-nuclei", "cpu")
+
+
+@pytest.fixture(scope="module")
+def vessels():
+    return pmrseg.load_model("pmrnet-vessels", "cpu")
+
+
+@given(st.integers(1, 9000), st.sampled_from([2, 16, 32, 256]), st.integers(64, 1024))
+def test_tiles_cover_each_pixel_once(length, stride, longest):
+    pixels = np.arange(length)
+    tiles = spans(length, stride, longest, margin=64)
+    assert np.array_equal(np.concatenate([pixels[t.read][t.keep] for t in tiles]), pixels)
+    assert np.array_equal(np.concatenate([pixels[t.write] for t in tiles]), pixels)
+    assert all(tile.read.start % stride == 0 for tile in tiles)
+
+
+def test_tiles_leave_no_seams(nuclei, monkeypatch):
+    image, _ = cell_image(shape=(450, 530))
+    whole, reports = nuclei.predict(image), []
+    monkeypatch.setattr(predict, "_TILE_PX", 320)
+    assert dice(nuclei.predict(image, reports.append), whole) > 0.998
+    assert len(reports) == 9
+
+
+def test_a_prediction_can_be_cancelled(nuclei):
+    def cancel_midway(progress):
+        if progress.fraction >= 0.5:
+            raise pmrseg.Cancelled
+
+    with pytest.raises(pmrseg.Cancelled):
+        nuclei.predict(np.zeros((6, 16, 16)), cancel_midway)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([0, 7, np.nan, np.inf, None]))
+def test_any_shape_and_any_values(nuclei, height, width, fill):
+    image = np.random.default_rng(0).random((height, width))
+    image[: None if fill in (0, 7) else 1] = image[0, 0] if fill is None else fill
+    assert nuclei.logits(image).isfinite().all()
+    assert nuclei.predict(image).shape == (height, width)
+
+
+@pytest.mark.parametrize("model", ["nuclei", "vessels"])
+def test_one_picture_in_any_form_gives_one_mask(model, request):
+    rgb = data.retina()[::4, ::4] if model == "vessels" else np.dstack([cell_image()[0]] * 3)
+    model = request.getfixturevalue(model)
+    mask = model.predict(rgb)
+    rgba = np.dstack([rgb, np.full(mask.shape, 255, np.uint8)])
+    assert mask.any()
+    for form in (
+        rgba,
+        rgb.astype(np.uint16) * 16,
+        (rgb.astype(int) * 256).astype(">u2"),
+        rgb / 255,
+    ):
+        assert dice(model.predict(form), mask) > 0.9995
+
+
+def test_low_is_white_means_what_is_shown(vessels):
+    green = data.retina()[::4, ::4, 1]
+    negative = pmrseg.Scan(255 - green, "YX", invert_for_display=True)
+    assert dice(vessels.predict(negative), vessels.predict(green)) > 0.999
+
+
+def test_vessels_do_not_depend_on_the_files_size(vessels):
+    large = data.retina()
+    small = transform.resize(large, (800, 800), anti_aliasing=True)
+    padded = vessels.predict(np.pad(small, ((0, 0), (300, 300), (0, 0))))[:, 300:-300]
+    assert dice(padded, transform.resize(vessels.predict(large), (800, 800), order=0)) > 0.85
+
+
+@pytest.mark.parametrize("name", ["pmrnet-vessels", "polyresnet-vessels"])
+def test_bfloat16_gives_the_same_mask(name):
+    entry, cpu = find_model(name), torch.device("cpu")
+    card = entry.card.model_copy(
+        update={"preprocessing": entry.card.preprocessing.model_copy(update={"field_px": None})}
+    )
+    crop = data.retina()[400:720:2, 100:420:2]  # small, as bfloat16 may be emulated
+    masks = [
+        Model(load_network(entry), card, cpu, t).predict(crop)
+        for t in (torch.float32, torch.bfloat16)
+    ]
+    assert dice(*masks) >= 0.99
+
+
+def test_reduced_precision_only_where_the_processor_has_it():
+    if not torch.cpu._is_avx512_bf16_supported():
+        assert fastest_dtype(torch.device("cpu")) == torch.float32
+    assert fastest_dtype(torch.device("mps")) == torch.float32
+
+
+def test_bad_input_is_explained(nuclei):
+    with pytest.raises(pmrseg.PmrsegError, match="choose auto, cpu, cuda or mps"):
+        pick_device("gpu")
+    for array in (np.zeros(5), np.zeros((0, 4)), np.zeros((4, 4), complex)):
+        with pytest.raises(pmrseg.PmrsegError, match="2 to 5 axes of numbers"):
+            nuclei.predict(array)
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "least"),
+    [
+        ("pmrnet-vessels", "drive", 0.68),
+        ("polyresnet-vessels", "drive", 0.68),
+        ("pmrnet-nuclei", "dsb2018", 0.81),
+    ],
+)
+def test_bundled_models_score_what_their_cards_say(name, folder, least):
+    test = shared(f"data/{folder}/test")
+    iou = pmrseg.evaluate(name, test / "images", test / "masks").mean.iou
+    assert iou >= least
+    assert iou == pytest.approx(find_model(name).card.scores[0].iou, abs=0.003)

@@ -1,0 +1,135 @@
+"""Drives a real viewer as a person would: by its menu, buttons, dialogs and canvas."""
+
+import time
+
+import napari
+import numpy as np
+from qtpy.QtCore import QEvent, QMetaObject, QPoint, QPointF, Qt, QTimer
+from qtpy.QtGui import QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QFileDialog, QLineEdit, QMenu
+
+from napari_pmrseg.dock import Panel
+
+LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+NO_KEY = Qt.KeyboardModifier.NoModifier
+
+
+def wait_until(condition, seconds=45):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        QApplication.processEvents()
+        time.sleep(0.005)
+
+
+class Clinician:
+    def __init__(self):
+        self.viewer = napari.Viewer()
+        self.window = self.viewer.window._qt_window
+        self.window.resize(1366, 720)
+        self.plugin_menu().actions()[0].trigger()
+        self.panel = self.window.findChild(Panel)
+        self.review = self.panel.workspace.review
+
+    def plugin_menu(self):
+        menus = self.viewer.window.plugins_menu.findChildren(QMenu)
+        return next(menu for menu in menus if menu.title() == "PMR Segment")
+
+    @property
+    def mask(self):
+        return self.viewer.layers["mask"]
+
+    @property
+    def message(self):
+        return self.panel.message.text.text()
+
+    def settle(self):
+        """Wait for everything but training."""
+        wait_until(lambda: self.review.jobs.running.keys() <= {"improve"})
+
+    def click(self, button, wait=True):
+        assert button.isEnabled(), button.toolTip()
+        QTest.mouseClick(button, LEFT)
+        if wait:
+            self.settle()
+
+    def choose(self, box, text):
+        index = box.findText(text, Qt.MatchFlag.MatchStartsWith)
+        assert index >= 0, text
+        box.setCurrentIndex(index)
+        box.activated.emit(index)
+        self.settle()
+
+    def from_menu(self, menu, text):
+        menu.aboutToShow.emit()
+        next(item for item in menu.actions() if item.text().startswith(text)).trigger()
+        self.settle()
+
+    def will_answer(self, *answers):
+        """A path for each file dialog that comes, and a button's text for each question."""
+
+        def answer():
+            dialog = QApplication.activeModalWidget()
+            if dialog is None:
+                QTimer.singleShot(20, answer)
+                return
+            if isinstance(dialog, QFileDialog):
+                dialog.findChild(QLineEdit, "fileNameEdit").setText(str(answers[0]))
+                QMetaObject.invokeMethod(dialog, "accept")
+            else:
+                next(b for b in dialog.buttons() if answers[0] in b.text()).click()
+            if answers[1:]:
+                self.will_answer(*answers[1:])
+
+        QTimer.singleShot(20, answer)
+
+    def open(self, path):
+        self.will_answer(path)
+        self.click(self.panel.images.open_folder if path.is_dir() else self.panel.images.open_files)
+
+    def go_to(self, row, wait=True):
+        cases = self.panel.images.list
+        spot = cases.visualRect(cases.model().index(row)).center()
+        QTest.mouseClick(cases.viewport(), LEFT, NO_KEY, spot)
+        if wait:
+            self.settle()
+
+    def predict(self, model="pmrnet-nuclei", wait=True):
+        self.choose(self.panel.model.picker, model)
+        self.click(self.panel.model.predict, wait)
+
+    def stroke(self, offset=0):
+        """Drag the brush across the middle of the canvas. Gives the pixels that changed."""
+        before = self.mask.data.copy()
+        self.mask.mode = "paint"
+        canvas = self.viewer.window._qt_viewer.canvas.native
+        QApplication.processEvents()
+        points = [canvas.rect().center() + QPoint(x, offset) for x in (-60, 0, 60)]
+        for kind, point, button, held in (
+            (QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT),
+            *((QEvent.Type.MouseMove, point, NO_BUTTON, LEFT) for point in points[1:]),
+            (QEvent.Type.MouseButtonRelease, points[-1], LEFT, NO_BUTTON),
+        ):
+            places = QPointF(point), QPointF(canvas.mapToGlobal(point))
+            QApplication.sendEvent(canvas, QMouseEvent(kind, *places, button, held, NO_KEY))
+            QTest.qWait(25)
+        changed = np.asarray(self.mask.data != before)
+        assert changed.any()
+        return changed
+
+    def undo(self):
+        canvas = self.viewer.window._qt_viewer.canvas.native
+        QTest.keyClick(canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+
+    def on_disk(self):
+        return self.review.open.files.read("mask")
+
+    def wait_for_autosave(self):
+        wait_until(lambda: np.array_equal(self.on_disk(), self.mask.data))
+
+    def close(self):
+        if self.viewer:
+            self.viewer.close()
+            self.viewer = None
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -1,0 +1,167 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from npe2 import PluginManifest
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel, QScrollArea
+
+from journeys.clinician import wait_until
+from napari_pmrseg.dock import Panel
+from napari_pmrseg.library import ModelLibrary
+from pmrseg.store.library import BUNDLED, list_models
+from samples import cell_image, dice, save
+
+
+def workers():
+    return [p for p in psutil.Process().children() if "pmrseg.worker" in p.cmdline()]
+
+
+def test_whole_loop_without_torch_in_the_viewer(cells, home):
+    run = subprocess.run(
+        [sys.executable, "-m", "journeys.whole_loop", cells / "images"],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | {"NAPARI_CONFIG": str(home / "napari.yaml")},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert run.returncode == 0, run.stderr
+    assert "the whole loop ran" in run.stdout
+    assert "Traceback" not in run.stderr
+
+
+def test_manifest_resolves():
+    PluginManifest.from_distribution("napari-pmrseg").validate_imports()
+
+
+def test_menu_has_the_panel_then_the_library(user):
+    items = user.plugin_menu().actions()
+    assert [item.text() for item in items] == ["Segment", "Model library"]
+    items[1].trigger()
+    library = user.window.findChild(ModelLibrary)
+    library.list.setCurrentRow([m.name for m in list_models()].index("pmrnet-nuclei"))
+    assert "Caicedo" in library.card.text()
+    user.click(library.use)
+    assert user.panel.model.picker.currentText() == "pmrnet-nuclei"
+
+
+def test_panel_fits_a_small_laptop(user, cells):
+    user.open(cells / "images")
+    scroll = user.panel.findChild(QScrollArea)
+    assert user.panel.width() >= 280
+    assert scroll.verticalScrollBar().maximum() == scroll.horizontalScrollBar().maximum() == 0
+
+
+def test_two_panels_share_one_state(user, cells):
+    _, second = user.viewer.window.add_plugin_dock_widget("napari-pmrseg", "Segment")
+    user.open(cells / "images")
+    assert isinstance(second, Panel)
+    assert second.images.list.model().rowCount() == 3
+
+
+def test_sample_gets_a_vessel_tree_in_one_click(user):
+    user.viewer.open_sample("napari-pmrseg", "retina")
+    user.predict("pmrnet-vessels")
+    mask, lit = user.mask.data > 0, user.viewer.layers["retina"].data.max(-1) > 30
+    assert 0.06 < mask[lit].mean() < 0.15
+    assert mask[~lit].mean() < 0.001
+
+
+def test_mask_lies_on_an_open_layer_and_is_found_again(start):
+    image, truth = cell_image()
+    placing = {"scale": (0.5, 2), "translate": (7, -3), "rotate": 30, "units": ("um", "um")}
+    user = start()
+    layer = user.viewer.add_image([image, image[::2, ::2]], **placing)
+    user.predict()
+    assert dice(user.mask.data, truth) > 0.85
+    assert user.mask.units == layer.units
+    layer.translate = (100, 50)
+    for corner in ((0, 0), (95, 127)):
+        assert user.mask.data_to_world(corner) == pytest.approx(layer.data_to_world(corner))
+    user.mask.paint((40, 40), 2)
+    user.close()
+
+    user = start()
+    user.viewer.add_image(image, name="again")
+    user.from_menu(user.panel.images.menu, "Use the layer “again”")
+    assert user.mask.data[40, 40] == 2
+
+
+def test_a_layer_from_a_file_keeps_its_work_beside_the_file(user, cells):
+    user.viewer.open(cells / "images/cell1.png", plugin="napari")
+    user.predict()
+    assert (cells / "images/pmrseg-work/cases/cell1.png/mask.tif").exists()
+    assert len(user.viewer.layers) == 2
+
+
+def test_stop_ends_training_and_leaves_no_model(user, cells):
+    user.open(cells / "images")
+    assert "Approve" in user.panel.improve.improve.toolTip()
+    user.stroke()
+    user.click(user.panel.correct.approve)
+    user.click(user.panel.improve.improve)
+    wait_until(lambda: len(workers()) == 2 and user.panel.improve.progress.isVisible())
+    user.click(user.panel.improve.progress.stop)
+    wait_until(lambda: len(workers()) == 1)
+    assert all(model.path.parent == BUNDLED for model in list_models())
+    assert user.panel.improve.improve.isEnabled()
+
+
+def test_each_fault_is_one_sentence_and_the_panel_goes_on(user, cells, tmp_path):
+    def said(*words):
+        assert all(word in user.message for word in words), user.message
+        assert user.message.endswith(".") and ". " not in user.message and "\n" not in user.message
+
+    (cells / "images/cell0.png").write_bytes(b"not a picture")
+    user.open(cells / "images")
+    said("cell0.png", "damaged")
+    user.click(user.panel.correct.skip)
+    assert user.review.index == 1
+
+    (tmp_path / "wrong.safetensors").write_bytes(b"not weights at all")
+    user.will_answer(tmp_path / "wrong.safetensors")
+    user.click(user.panel.model.from_file)
+    said("wrong.safetensors", "not a PMR Segment model")
+
+    user.choose(user.panel.options.device, "NVIDIA" if sys.platform == "darwin" else "Apple")
+    user.predict()
+    said("finds no", "GPU")
+    user.choose(user.panel.options.device, "Automatic")
+
+    (worker,) = workers()
+    worker.suspend()
+    user.predict(wait=False)
+    wait_until(user.panel.model.progress.isVisible)
+    worker.kill()
+    user.settle()
+    said("background process stopped")
+
+    user.predict()
+    assert dice(user.mask.data, cell_image(1)[1]) > 0.85
+    assert user.message == ""
+
+
+def test_a_model_file_joins_the_picker_and_names_stay_text(user, tmp_path):
+    name = "<b>mine & yours" if os.name == "posix" else "mine & yours"
+    file = tmp_path / f"{name}.safetensors"
+    file.write_bytes((BUNDLED / "pmrnet-nuclei.safetensors").read_bytes())
+    user.open(save(tmp_path / f"{name}.png", np.zeros((20, 20), np.uint8)))
+    user.will_answer(file)
+    user.click(user.panel.model.from_file)
+    assert user.panel.model.picker.currentText() == "pmrnet-nuclei", "it is there already"
+
+    content = file.read_bytes()
+    file.write_bytes(content.replace(b"Cell nuclei", b"<i>ll</i>ei"))
+    user.will_answer(file)
+    user.click(user.panel.model.from_file)
+    assert user.panel.model.picker.currentText() == name
+    assert "&lt;i&gt;" in user.panel.model.picker.toolTip()
+    cases = user.panel.images.list.model()
+    assert "&amp;" in cases.index(0).data(Qt.ItemDataRole.ToolTipRole)
+    shown = [label for label in user.panel.findChildren(QLabel) if label.text()]
+    assert {label.textFormat() for label in shown} == {Qt.TextFormat.PlainText}

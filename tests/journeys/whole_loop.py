@@ -1,0 +1,53 @@
+"""The main job from end to end. It is a script, as only a fresh process is free of torch."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from journeys.clinician import Clinician, wait_until
+from samples import cell_image, dice
+
+folder = Path(sys.argv[1])
+user = Clinician()
+panel = user.panel
+user.open(folder)
+user.predict("pmrnet-nuclei")
+assert dice(user.mask.data, cell_image(0)[1]) > 0.85
+
+user.stroke()
+approved = user.mask.data.copy()
+user.click(panel.correct.approve)
+assert user.review.index == 1
+assert dice(user.mask.data, cell_image(1)[1]) > 0.85, "the next image needs no click"
+
+panel.options.seconds.setValue(3)
+user.click(panel.improve.improve)
+wait_until(lambda: panel.improve.progress.bar.value() > 0)
+assert panel.improve.progress.stop.isVisible()
+stroke = user.stroke()
+wait_until(lambda: not user.review.jobs.running)
+assert "learned from 1 image" in user.message, user.message
+assert panel.model.picker.currentText() == "pmrnet-nuclei", "the user decides"
+
+user.predict("pmrnet-nuclei-improved")
+assert user.review.open.record.model.name == "pmrnet-nuclei-improved"
+assert user.mask.data[stroke].all()
+assert dice(user.mask.data, cell_image(1)[1]) > 0.7
+user.stroke(offset=40)
+edited = user.mask.data.copy()
+user.close()
+wait_until(lambda: not psutil.Process().children())
+
+user = Clinician()
+user.open(folder)
+assert [record.status for record in user.review.worklist.records] == ["approved", "edited", "new"]
+assert user.panel.model.picker.currentText() == "pmrnet-nuclei-improved"
+np.testing.assert_array_equal(user.mask.data, edited)
+user.go_to(0)
+np.testing.assert_array_equal(user.mask.data, approved)
+user.close()
+
+assert "torch" not in sys.modules
+print("the whole loop ran")

@@ -1,0 +1,96 @@
+"""Simulated images and files, and the way to the real ones."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from pydicom import Dataset, FileMetaDataset, uid
+from scipy.ndimage import gaussian_filter
+
+SHARED = Path(os.environ.get("PMRSEG_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+def shared(name):
+    if not (SHARED / name).exists():
+        pytest.skip(f"the real images in {name} are not here: set PMRSEG_SHARED")
+    return SHARED / name
+
+
+def cell_image(seed=0, shape=(96, 128)):
+    """Bright discs on a dark ground, and their mask."""
+    rng = np.random.default_rng(seed)
+    rows, columns = np.indices(shape)
+    mask = np.zeros(shape, bool)
+    for _ in range(max(1, mask.size // 1500)):
+        row, column = rng.uniform(0, shape)
+        mask |= np.hypot(rows - row, columns - column) < rng.uniform(6, 10)
+    image = 20 + 150 * gaussian_filter(mask * 1.0, 1) + rng.normal(0, 4, shape)
+    return image.clip(0, 255).astype(np.uint8), mask.astype(np.uint8)
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def cell_folders(root, count):
+    for number in range(count):
+        image, mask = cell_image(number)
+        save(root / "images" / f"cell{number}.png", image)
+        save(root / "masks" / f"cell{number}.png", mask * 255)
+    return root
+
+
+def dice(one, other):
+    one, other = np.asarray(one) > 0, np.asarray(other) > 0
+    return 2 * (one & other).sum() / (one.sum() + other.sum())
+
+
+def phantom(shape=(5, 12, 16)):
+    """Labels that no flip or swap of axes leaves the same."""
+    labels = np.zeros(shape, np.uint8)
+    labels[0:2, 1:4, 2:9] = 1
+    labels[3, 7:9, 11:13] = 2
+    return labels
+
+
+def dicom_slice(pixels, **tags):
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    dataset.SOPClassUID, dataset.Modality = uid.CTImageStorage, "CT"
+    dataset.StudyInstanceUID = dataset.FrameOfReferenceUID = "1.2.3"
+    dataset.SeriesInstanceUID = "1.2.3.4"
+    dataset.set_pixel_data(pixels.astype(np.int16), "MONOCHROME2", 16)
+    dataset.update(tags)
+    return dataset
+
+
+def dicom_series(
+    folder, volume, orientation=(1, 0, 0, 0, 1, 0), step=None, prefix="IM", depths=None, **tags
+):
+    """Named and numbered in the reverse of their order in the patient."""
+    folder.mkdir(parents=True, exist_ok=True)
+    step = 2.5 * np.cross(orientation[:3], orientation[3:]) if step is None else np.array(step)
+    for index, pixels in enumerate(volume):
+        number = len(volume) - index
+        corner = np.array([-30, 12, 100]) + step * (depths[index] if depths else index)
+        geometry = {
+            "ImageOrientationPatient": [round(float(x), 8) for x in orientation],
+            "ImagePositionPatient": [round(float(x), 6) for x in corner],
+            "PixelSpacing": [0.5, 0.8],
+            "SliceThickness": 2.5,
+            "InstanceNumber": number,
+        }
+        dataset = dicom_slice(pixels, **(geometry | tags))
+        dataset.save_as(folder / f"{prefix}{number}", enforce_file_format=True)
+    return folder
+
+
+def expected_formats():
+    path = SHARED / "formats" / "expected.json"
+    return json.loads(path.read_text(encoding="utf-8"))["files"] if path.exists() else {}
