@@ -13,6 +13,7 @@ from napari_pmrseg.layer_data import CASE_KEY, SCAN_KEY, image_layers, side_mark
 from pmrseg.core.case import Case
 from pmrseg.core.display import LABEL_COLOURS
 from pmrseg.core.scan import Scan
+from pmrseg.formats.limits import check_claim
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
 
@@ -49,13 +50,18 @@ class Layers:
 
     def adopt(self, layer: Image, then: Callable[[], None] = lambda: None) -> None:
         """Work on one of the user's own layers."""
-        pixels = np.asarray(layer.data[0] if layer.multiscale else layer.data)
-        scan = Scan.from_array(pixels, "FTZYX"[-layer.ndim :] + "S" * layer.rgb)
+        data = layer.data[0] if layer.multiscale else layer.data
+        # It may be a whole slide that napari only loads in parts.
+        *planes, height, width = data.shape[: layer.ndim]
+        channels = data.shape[layer.ndim :]
+        check_claim(Path(layer.name), height, width, *planes, *channels, data.dtype.itemsize)
+        scan = Scan.from_array(data, "FTZYX"[-layer.ndim :] + "S" * layer.rgb)
         read_by_us = layer.metadata.get(SCAN_KEY)
         origin = read_by_us.files if read_by_us else [*map(Path, filter(None, [layer.source.path]))]
 
         def remember(case: Case) -> None:
             self._adopted[case.files] = layer
+            layer.events.data.connect(self._on_other_pixels)
             then()
 
         self._review.open_pixels(scan, layer.name, origin, remember)
@@ -153,9 +159,19 @@ class Layers:
         if self.mask is not None and event.source is self.image:
             setattr(self.mask, event.type, getattr(self.image, event.type))
 
+    def _disown(self, layer: Layer) -> None:
+        self._adopted = {files: own for files, own in self._adopted.items() if own is not layer}
+
+    def _on_other_pixels(self, event: Any) -> None:
+        """The user's layer now shows another image, to which the mask does not belong."""
+        self._disown(event.source)
+        if event.source is self.image:
+            with self._review.reporting():
+                self._review.put_away()
+
     def _on_removed(self, event: Any) -> None:
         """Deleting the mask layer, or closing the viewer, saves and closes the case."""
-        self._adopted = {k: layer for k, layer in self._adopted.items() if layer is not event.value}
+        self._disown(event.value)
         if event.value is self.mask:
             with self._review.reporting():
                 self._review.close_case()

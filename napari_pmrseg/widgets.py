@@ -129,6 +129,7 @@ class Part(QWidget):
 
     def choice(self, action: Callable[[Any], object]) -> QComboBox:
         box = _Choice()
+        box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         box.setSizePolicy(_SHRINKS, QSizePolicy.Policy.Fixed)
         box.activated.connect(self.slot(lambda: action(box.currentData())))
         return box

@@ -39,7 +39,8 @@ class CorrectStep(Part):
     def refresh(self) -> None:
         review, case = self.review, self.review.open
         unsaved = "Not saved!" if review.save_error else ""
-        show_text(self.state, unsaved or _STATES[case.record.status] if case else "")
+        closed = "No mask is open. Click an image in the list." if review.source else ""
+        show_text(self.state, (unsaved or _STATES[case.record.status]) if case else closed)
         note = case.record.note if case else ""
         if self.note.text() != note:
             self.note.setText(note)

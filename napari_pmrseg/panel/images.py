@@ -29,6 +29,7 @@ class ImagesStep(Part):
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.list.setMinimumHeight(56)
+        self.list.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.list.clicked.connect(self._pick)
         selection = self.list.selectionModel()
         assert selection
@@ -63,8 +64,8 @@ class ImagesStep(Part):
             if on_screen:
                 review.jobs.cancel("open")
             else:
-                review.tell(Notice())
                 review.go_to(index.row())
+                review.tell(Notice())
 
     def _fill_menu(self) -> None:
         layers = self.workspace.layers

@@ -1,9 +1,12 @@
 """The Python interface. See docs/api.md."""
 
 import os
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import torch
 
 from pmrseg.core.card import DataSource, ModelCard, Preprocessing
 from pmrseg.core.errors import ImageError, ModelError, StorageError, TrainingError, explained
@@ -163,7 +166,8 @@ class _Plan:
 
     out: Path
     options: TrainingOptions
-    device: str
+    device: torch.device
+    asked_at: float = field(default_factory=time.monotonic)
 
     @classmethod
     def checked(
@@ -178,11 +182,11 @@ class _Plan:
         if out.suffix != SUFFIX:
             raise ModelError(f"A model's file name ends in {SUFFIX}, and {out.name} does not.")
         refuse_existing(out, overwrite)
-        pick_device(device)
+        where = pick_device(device)
         with explained(TrainingError, "That is no time to train for"):
             options = options if seconds is None else options.lasting(seconds)
         require_writable(out.parent)
-        return cls(out, options, device)
+        return cls(out, options, where)
 
     def run(
         self,
@@ -193,7 +197,9 @@ class _Plan:
         on_progress: OnProgress,
     ) -> Trained:
         card = card.having_learned(DataSource(name="own images", images=len(dataset)))
-        device = pick_device(self.device)
-        card = fit(network, card, dataset.examples(), self.options, device, checkpoint, on_progress)
+        card = fit(
+            network, card, dataset.examples(), self.options, self.device,
+            checkpoint, on_progress, self.asked_at,
+        )  # fmt: skip
         save_network(self.out, network, card)
         return Trained(self.out, card, dataset)

@@ -52,7 +52,9 @@ def _improve(request: Improve, on_progress: OnProgress) -> Done:
     card = card.having_learned(DataSource(name="own images", images=len(approved.cases)))
     path = path_for_improved(parent.path.stem)
     save_network(path, network, card)
-    return Done(model=path, cases=len(approved.cases), left_out=approved.left_out)
+    return Done(
+        model=path, cases=len(approved.cases), classes=len(card.classes), left_out=approved.left_out
+    )
 
 
 def _listen(requests: queue.Queue[_Request]) -> None:

@@ -1,10 +1,14 @@
 import shutil
 
+import numpy as np
+import pydicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydicom import uid
 from pydicom.fileset import FileSet
 
+import pmrseg
 from pmrseg.core.case import Case
 from pmrseg.formats.listing import list_cases, with_unique_stems
 from pmrseg.formats.pairing import masks_among, pair_masks
@@ -58,6 +62,22 @@ def test_several_series_in_one_folder_are_separate_cases(tmp_path):
     dicom_series(folder, phantom()[:1], (0, 1, 0, 0, 0, -1), prefix="scout", SeriesNumber=2)
     found = {case.stem: len(case.files) for case in list_cases([tmp_path]).cases}
     assert found == {"study_series2": 5, "study_series3": 3, "study/scout1": 1}
+
+
+@pytest.mark.parametrize(
+    "syntax",
+    [uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian],
+)
+def test_a_series_is_found_in_any_encoding_behind_a_long_header(tmp_path, syntax):
+    for path in dicom_series(tmp_path, phantom()).iterdir():
+        dataset = pydicom.dcmread(path)
+        dataset.file_meta.TransferSyntaxUID = syntax
+        dataset.ReferencedImageSequence = [pydicom.Dataset() for _ in range(600)]
+        dataset["ReferencedImageSequence"].is_undefined_length = True
+        for item in dataset.ReferencedImageSequence:
+            item.ReferencedSOPInstanceUID = uid.generate_uid()
+        dataset.save_as(path)
+    np.testing.assert_array_equal(pmrseg.read_image(tmp_path).pixels, phantom())
 
 
 def test_echoes_are_not_interleaved_and_keys_survive_a_rename(tmp_path):

@@ -92,6 +92,21 @@ def test_mask_lies_on_an_open_layer_and_is_found_again(start):
     assert user.mask.data[40, 40] == 2
 
 
+def test_new_pixels_in_an_open_layer_get_a_mask_of_their_own(user):
+    layer = user.viewer.add_image(cell_image(0)[0])
+    user.predict()
+    layer.data = cell_image(1)[0]
+    assert "mask" not in user.viewer.layers
+    user.predict()
+    assert dice(user.mask.data, cell_image(1)[1]) > 0.85
+
+
+def test_a_layer_past_the_limit_is_refused(user):
+    user.viewer.add_image([np.broadcast_to(np.uint8(0), (side, side)) for side in (90_000, 900)])
+    user.predict()
+    assert "over the limit" in user.message
+
+
 def test_a_layer_from_a_file_keeps_its_work_beside_the_file(user, cells):
     user.viewer.open(cells / "images/cell1.png", plugin="napari")
     user.predict()

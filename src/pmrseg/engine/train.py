@@ -22,6 +22,8 @@ from pmrseg.engine.schedule import Schedule
 from pmrseg.nets import Network
 
 _CHECKPOINT_SECONDS = 30
+_FREE_START_SECONDS = 8
+_LEAST_SHARE = 0.25  # of the budget, however long the images took to load
 _MAX_GRADIENT_NORM = 1.0
 _OPTIMISERS = {"adam": torch.optim.Adam, "muon": Muon}
 
@@ -34,14 +36,20 @@ def fit(
     device: torch.device,
     checkpoint_path: Path | None = None,
     on_progress: OnProgress = ignore_progress,
+    asked_at: float | None = None,
 ) -> ModelCard:
     """Train `network` in place, and give its card.
 
-    With a checkpoint, a run that was stopped goes on from there.
+    With a checkpoint, a run that was stopped goes on from there. Without one, a slow start since
+    `asked_at` (by `time.monotonic`) comes out of the time budget.
     """
     # A crop that spans only a cell or two of the coarsest map teaches it nothing but padding.
     options = options.model_copy(update={"crop_px": max(options.crop_px, 4 * network.stride)})
     sampler = Sampler(examples, card, options)
+    if options.seconds and asked_at and not checkpoint_path:
+        late = max(0, time.monotonic() - asked_at - _FREE_START_SECONDS)
+        left = max(options.seconds - late, _LEAST_SHARE * options.seconds)
+        options = options.model_copy(update={"seconds": left})
     schedule = Schedule(options, len(sampler))
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = _OPTIMISERS[options.optimiser](

@@ -40,10 +40,8 @@ def orientation(dataset: Dataset) -> np.ndarray | None:
     return np.array([stated[:3], stated[3:], normal]) if normal @ normal > 0.5 else None
 
 
-def depth(dataset: Dataset) -> float | None:
-    """How far along its own normal a slice lies."""
-    axes, corner = orientation(dataset), position(dataset)
-    return None if axes is None or corner is None else float(axes[2] @ corner)
+def is_placed(dataset: Dataset) -> bool:
+    return orientation(dataset) is not None and position(dataset) is not None
 
 
 def pixel_spacing(dataset: Dataset) -> Spacing | None:

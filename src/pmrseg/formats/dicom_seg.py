@@ -35,9 +35,9 @@ def encode_dicom_seg(
     sources = [_as_source(read_header(path)) for path in scan.files]
     if sources[0].SOPClassUID.is_retired or sources[0].SOPClassUID.is_private:
         raise ImageError(
-            "DICOM-SEG cannot refer to this outdated or private type of DICOM: choose TIFF or NIfTI."
+            "DICOM-SEG cannot refer to an outdated or private type of DICOM: choose TIFF or NIfTI."
         )
-    placed = geometry.depth(sources[0]) is not None
+    placed = geometry.is_placed(sources[0])
     if labels.ndim > 2 and not placed:
         raise ImageError(
             "DICOM-SEG needs to know where each frame lies, and this file does not say: "
@@ -96,7 +96,7 @@ def _as_source(dataset: Dataset) -> Dataset:
     ):
         if old_separator in (value := dataset.get(keyword) or ""):
             setattr(dataset, keyword, value.replace(old_separator, ""))
-    if "FrameOfReferenceUID" not in dataset and geometry.depth(dataset) is not None:
+    if "FrameOfReferenceUID" not in dataset and geometry.is_placed(dataset):
         dataset.FrameOfReferenceUID = uid.generate_uid(entropy_srcs=[dataset.SeriesInstanceUID])
     return dataset
 

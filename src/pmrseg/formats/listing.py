@@ -131,7 +131,7 @@ def _add_dicom(files: list[_File], masks: bool, listing: Listing, on_progress: O
                 continue
             name = file.beside("").rstrip("/") or folder.name
             if several:
-                name += "_series" + re.sub(r"\D", "", str(first.header.get("SeriesNumber")))
+                name += f"_series{first.series_number}"
             paths = tuple(instance.path for instance in stack.slices)
             listing.cases.append(Case(paths, name, name, stack.key, first.series_uid))
 

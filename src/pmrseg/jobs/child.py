@@ -1,5 +1,6 @@
 """The process that runs networks for the viewer."""
 
+import os
 import queue
 import subprocess
 import sys
@@ -16,6 +17,9 @@ from pmrseg.jobs.messages import Done, Failed, Improve, Message, Predict, Workin
 
 _POLL_SECONDS = 0.05
 _KILLED = -9
+# By default glibc hands each pass's memory back, and faulting it in again takes a quarter of the
+# next pass. Other systems ignore these.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 
 _Reply = tuple[Message, np.ndarray | None]
 
@@ -32,6 +36,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
+            env=_KEEP_FREED_MEMORY | os.environ,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._replies: queue.Queue[_Reply] = queue.Queue()

@@ -41,6 +41,7 @@ class Done(Record):
     kind: Literal["done"] = "done"
     model: Path | None = None
     cases: int = 0
+    classes: int = 0
     left_out: list[str] = Field(default_factory=list)
 
 

@@ -14,11 +14,11 @@ def pool(maps: Tensor, factor: int = 2) -> Tensor:
 
 
 def join(*maps: Tensor) -> Tensor:
-    return torch.cat(maps, dim=1)
+    return torch.cat(maps, dim=1) if len(maps) > 1 else maps[0]
 
 
 class ConvUnit(nn.Module):
-    """Convolution, batch norm, ReLU.
+    """Convolution, batch norm and ReLU, of some maps joined along their channels.
 
     Branches share the convolution, but each has its own norm: their statistics differ with
     their resolution.
@@ -29,8 +29,8 @@ class ConvUnit(nn.Module):
         self.conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
         self.norms = nn.ModuleList(nn.BatchNorm2d(outputs) for _ in range(branches))
 
-    def forward(self, maps: Tensor, branch: int = 0) -> Tensor:
-        return F.relu(self.norms[branch](self.conv(maps)), inplace=True)
+    def forward(self, *maps: Tensor, branch: int = 0) -> Tensor:
+        return F.relu(self.norms[branch](self.conv(join(*maps))), inplace=True)
 
 
 class Block(nn.Module):
@@ -41,5 +41,5 @@ class Block(nn.Module):
         self.first = ConvUnit(inputs, outputs, branches=branches)
         self.second = ConvUnit(outputs, outputs, branches=branches)
 
-    def forward(self, maps: Tensor, branch: int = 0) -> Tensor:
-        return self.second(self.first(maps, branch), branch)
+    def forward(self, *maps: Tensor, branch: int = 0) -> Tensor:
+        return self.second(self.first(*maps, branch=branch), branch=branch)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pmrseg.nets.base import Network
-from pmrseg.nets.blocks import Block, join, pool, up
+from pmrseg.nets.blocks import Block, pool, up
 
 
 class PMRNet(Network):
@@ -48,9 +48,8 @@ class PMRNet(Network):
         for layer in reversed(range(self.layers - 1)):
             row = [skips.pop()]
             for node, below in enumerate(row_below, start=1):
-                if self._takes_coarser(layer, node):
-                    below = join(below, up(decoded[1]))
-                row.append(self.nested[f"{layer}_{node}"](join(*row, up(below))))
+                rising = [below, up(decoded[1])] if self._takes_coarser(layer, node) else [below]
+                row.append(self.nested[f"{layer}_{node}"](*row, *map(up, rising)))
             # Only branches up to `layer` still reach the output from here.
             coarser = range(1, min(self.branches, layer + 1))
             decoded = [row[-1], *(self._decode(decoded, layer, branch) for branch in coarser)]
@@ -63,15 +62,15 @@ class PMRNet(Network):
 
     def _encode(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """The finest branch's map at each layer but the last, and every branch's last map."""
-        maps = [self.stem(images, 0)]
+        maps = [self.stem(images)]
         for branch in range(1, self.branches):
             images = F.avg_pool2d(images, 2)
-            maps.append(self.stem(images, branch))
+            maps.append(self.stem(images, branch=branch))
         skips = []
         for layer in range(self.layers - 1):
             skips.append(maps[0])
             fused = [
-                self.fusing_encoder[layer](join(pool(own), pool(up(coarser))), branch)
+                self.fusing_encoder[layer](pool(own), pool(up(coarser)), branch=branch)
                 for branch, (own, coarser) in enumerate(pairwise(maps))
             ]
             maps = [*fused, self.plain_encoder[layer](pool(maps[-1]))]
@@ -80,11 +79,11 @@ class PMRNet(Network):
     def _mix_context(self, maps: list[Tensor]) -> list[Tensor]:
         if self.branches == 1:
             return maps
-        context = self.context(join(*(up(own, 2**branch) for branch, own in enumerate(maps))))
+        context = self.context(*(up(own, 2**branch) for branch, own in enumerate(maps)))
         return [pool(context, 2**branch) for branch in range(self.branches)]
 
     def _decode(self, below: list[Tensor], layer: int, branch: int) -> Tensor:
         if branch == self.branches - 1:
             return self.plain_decoder[layer](up(below[branch]))
-        fused = join(below[branch], up(below[branch + 1]))
-        return self.middle_decoder[layer](up(fused), branch - 1)
+        own, coarser = up(below[branch]), up(up(below[branch + 1]))
+        return self.middle_decoder[layer](own, coarser, branch=branch - 1)

@@ -33,7 +33,7 @@ class MultiLevelResidual(nn.Module):
         left, right = self.left_first(maps), self.right_first(maps)
         left = join(left, self.left_second(left)).add_(self.left_shortcut(maps))
         right_second = self.right_second(right) + self.right_shortcut(right)
-        return self.last(self.merge(join(left, right, right_second)))
+        return self.last(self.merge(left, right, right_second))
 
 
 class AttentionGate(nn.Module):

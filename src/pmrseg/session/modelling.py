@@ -93,15 +93,17 @@ class Modelling:
         assert done.model
         self.models, self.improved = list_models(), done.model.stem
         text = f"{self.improved} is ready. It learned from {counted(done.cases, 'image')}."
+        if done.classes > 1:
+            text += f" It marks {done.classes} classes, one for each label."
         if done.left_out:
             text += f" {counted(len(done.left_out), 'image')} had to be left out."
         self._review.tell(Notice(text, "warning" if done.left_out else "info", (*done.left_out,)))
 
     def _on_shown(self) -> None:
         """Once the user has predicted one image of a list, the next ones need no click."""
+        asked, self._predict_once_open = self._predict_once_open, False
         if case := self._review.open:
             self._predictor.warm_up()
             expected = self._predicting_for is self._review.worklist and not case.trouble
-            if self._predict_once_open or (expected and case.record.status == "new"):
+            if asked or (expected and case.record.status == "new"):
                 self.predict()
-            self._predict_once_open = False

@@ -74,7 +74,8 @@ class WorkFolder:
         self._lock = FileLock(path / ".lock", timeout=0, mode=0o666, thread_local=False)
         try:
             # An administrator could write here anyway, but the folder's owner said not to.
-            if path.parent.exists() and not path.parent.stat().st_mode & 0o222:
+            nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+            if not nearest.stat().st_mode & 0o222:
                 raise PermissionError("it is read-only")
             path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()

@@ -1,0 +1,58 @@
+"""Sets up what the other scripts need. It uses the standard library alone."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+TESTED_TORCH = "torch==2.13.0"
+QT_PACKAGES = """
+    libgl1 libegl1 libgl1-mesa-dri libglx-mesa0 libglib2.0-0 libfontconfig1 libdbus-1-3
+    libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0
+    libxcb-render-util0 libxcb-shape0 libxcb-xfixes0 libxcb-xinerama0 fonts-dejavu-core
+""".split()  # noqa: SIM905
+
+
+def run(*command: str | Path, **options) -> None:
+    """Stop this script too if the command fails."""
+    if status := subprocess.run(command, **options).returncode:
+        sys.exit(status)
+
+
+def has_display() -> bool:
+    return sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())
+
+
+def install_system_packages(names: list[str]) -> None:
+    """On Debian and Ubuntu. Other systems' desktops come with Qt's libraries."""
+    if not shutil.which("apt-get"):
+        return
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package} ${Provides}\n"]
+    lines = subprocess.run(query, capture_output=True, text=True, check=True).stdout.splitlines()
+    present = {w.strip(",") for line in lines if line.startswith("installed") for w in line.split()}
+    if missing := [name for name in names if name not in present]:
+        print("Installing system packages:", *missing, flush=True)
+        apt = ["sudo"] * (os.geteuid() != 0) + ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+        run(*apt, "update", "-qq")
+        run(*apt, "install", "-y", "-qq", "--no-install-recommends", *missing)
+
+
+def environment(binding: str, *extras: str) -> Path:
+    """The programs folder of a virtual environment for one Qt binding, as two would clash."""
+    if sys.version_info < (3, 11):  # noqa: UP036 - this runs before anything is installed
+        sys.exit("PMR Segment needs Python 3.11 or newer.")
+    folder = ROOT / f".venv-{binding}"
+    programs = folder / ("Scripts" if os.name == "nt" else "bin")
+    wanted = f"{ROOT}[{','.join([binding, *extras])}]"
+    digest = hashlib.sha256(wanted.encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    installed = folder / f"installed-{digest[:16]}"  # so that later starts need no network
+    if not installed.exists():
+        print(f"Setting up {folder.name}. This takes a few minutes, once.", flush=True)
+        venv.create(folder, with_pip=True)
+        run(programs / "python", "-m", "pip", "install", "-q", TESTED_TORCH, "-e", wanted)
+        installed.touch()
+    return programs
