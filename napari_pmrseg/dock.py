@@ -31,8 +31,16 @@ class Panel(QWidget):
         column = QVBoxLayout(steps)
         column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.images, stretch=1)
-        for step in (self.model, self.correct, self.improve, self.export, self.options):
-            column.addWidget(step)
+        # The list above gives way to a message, so that no button moves from under the mouse.
+        for part in (
+            self.message,
+            self.model,
+            self.correct,
+            self.improve,
+            self.export,
+            self.options,
+        ):
+            column.addWidget(part)
         scroll = QScrollArea()
         scroll.setWidget(steps)
         scroll.setWidgetResizable(True)
@@ -45,7 +53,6 @@ class Panel(QWidget):
         layout.setContentsMargins(6, 2, 6, 2)
         layout.setSpacing(3)
         layout.addWidget(scroll, stretch=1)
-        layout.addWidget(self.message)
         layout.addWidget(caution)
         self.setMinimumWidth(310)
         workspace.changed.emit()

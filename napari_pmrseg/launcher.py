@@ -15,8 +15,11 @@ def launch(
     """Open napari with the PMR Segment panel. Research software, not a certified medical device."""
     import napari  # slow, and --help does not need it
 
+    from napari_pmrseg.dock import Panel
+
     viewer = napari.Viewer(title="PMR Segment")
-    _, panel = viewer.window.add_plugin_dock_widget("napari-pmrseg", "Segment")
+    panel = Panel(viewer)
+    viewer.window.add_dock_widget(panel, name="Segment (PMR Segment)")  # as the menu names it
     if path:
         panel.workspace.review.open_paths([path])
     napari.run()

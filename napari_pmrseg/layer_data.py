@@ -53,7 +53,8 @@ def side_markers(scan: Scan) -> list[LayerData]:
     fractions = np.array([(0.5, 0.03), (0.5, 0.97), (0.03, 0.5), (0.97, 0.5)])
     options = {key: value[-2:] for key, value in geometry(scan).items()} | {
         "name": "patient's sides",
-        "size": 0,
+        "face_color": "transparent",
+        "border_color": "transparent",
         "text": {
             "string": [_OPPOSITE[across], across, _OPPOSITE[down], down],
             "color": "orange",

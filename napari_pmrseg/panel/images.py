@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from qtpy.QtCore import QModelIndex, Qt
-from qtpy.QtWidgets import QListView, QSizePolicy
+from qtpy.QtCore import QModelIndex, QSize, Qt
+from qtpy.QtWidgets import QListView
 
 from napari_pmrseg import dialogs
 from napari_pmrseg.panel.case_list import CaseList
@@ -14,6 +14,12 @@ from pmrseg.session.exchange import import_masks
 from pmrseg.session.notice import Notice
 
 
+class _ShrinkingList(QListView):
+    def sizeHint(self) -> QSize:
+        """Small, so that the list gives up its rows before the panel has to scroll."""
+        return self.minimumSizeHint()
+
+
 class ImagesStep(Part):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Images")
@@ -22,13 +28,11 @@ class ImagesStep(Part):
         more, self.menu = self.more_button(self._fill_menu)
 
         self._cases = CaseList(self)
-        self.list = QListView()
+        self.list = _ShrinkingList()
         self.list.setModel(self._cases)
         self.list.setUniformItemSizes(True)
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.list.setMinimumHeight(56)
         self.list.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.list.clicked.connect(self._pick)
         selection = self.list.selectionModel()

@@ -30,6 +30,7 @@ class Message(Part):
             self.text.setStyleSheet(f"{edge}; padding: 2px")
         self.details.setVisible(bool(notice.details))
         self.work_folder.setVisible(review.needs_work_folder or bool(review.save_error))
+        self.setVisible(bool(notice.text) or review.needs_work_folder)
 
     def _show_details(self) -> None:
         dialogs.show_lines(self, "PMR Segment", self.review.notice.details)

@@ -18,8 +18,9 @@ class SliceApproval(Part):
         self.summary = label()
         self.first, self.last = QSpinBox(), QSpinBox()
         self.this_slice = self.button("Approve this slice", self._approve_slice)
-        self.range = self.button("Approve slices", self._approve_range)
-        self.add(self.summary, self.this_slice, row(self.range, self.first, label("to"), self.last))
+        self.range = self.button("Approve from", self._approve_range)
+        self.last.setPrefix("to ")
+        self.add(row(self.this_slice, self.summary), row(self.range, self.first, self.last))
 
     def refresh(self) -> None:
         case = self.review.open
@@ -29,7 +30,7 @@ class SliceApproval(Part):
                 box.setMaximum(case.planes - 1)
             approved = case.record.approved
             which = f": {_runs(approved)}" if approved else ""
-            self.summary.setText(f"{len(approved)} of {case.planes} slices approved{which}")
+            self.summary.setText(f"{len(approved)} of {case.planes} approved{which}")
 
     def _approve_slice(self) -> None:
         layers = self.workspace.layers

@@ -1,4 +1,4 @@
-"""The Python interface. See docs/api.md."""
+"""The Python interface. See docs/command-line.md."""
 
 import os
 import time
@@ -196,7 +196,7 @@ class _Plan:
         checkpoint: Path | None,
         on_progress: OnProgress,
     ) -> Trained:
-        card = card.having_learned(DataSource(name="own images", images=len(dataset)))
+        card = card.having_learned(DataSource(name="own", images=len(dataset)))
         card = fit(
             network, card, dataset.examples(), self.options, self.device,
             checkpoint, on_progress, self.asked_at,

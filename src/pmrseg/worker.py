@@ -49,7 +49,7 @@ def _improve(request: Improve, on_progress: OnProgress) -> Done:
     network, card = child_of(parent, approved.scheme.classes)
     options = FINETUNE.lasting(request.seconds)
     card = fit(network, card, approved.examples(), options, device, on_progress=on_progress)
-    card = card.having_learned(DataSource(name="own images", images=len(approved.cases)))
+    card = card.having_learned(DataSource(name="own", images=len(approved.cases)))
     path = path_for_improved(parent.path.stem)
     save_network(path, network, card)
     return Done(

@@ -67,10 +67,10 @@ def test_a_ct_series_is_shown_segmented_and_approved_by_slice(user, series):
     assert user.viewer.dims.current_step[0] == 3
     correct.slices.last.setValue(1)
     user.click(correct.slices.range)
-    assert correct.slices.summary.text() == "3 of 5 slices approved: 0-2"
+    assert correct.slices.summary.text() == "3 of 5 approved: 0-2"
     user.viewer.dims.set_current_step(0, 1)
     user.stroke()
-    wait_until(lambda: correct.slices.summary.text() == "2 of 5 slices approved: 0, 2")
+    wait_until(lambda: correct.slices.summary.text() == "2 of 5 approved: 0, 2")
     user.click(correct.approve)
     assert user.review.open.record.status == "approved"
 

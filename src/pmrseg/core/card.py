@@ -88,7 +88,7 @@ class ModelCard(Record):
             f"{score.test_set} Dice {score.dice:.3f}, IoU {score.iou:.3f}" for score in self.scores
         ]
         sources = [
-            f"{source.name} ({'; '.join(filter(None, (f'{source.images} images', source.credit)))})"
+            f"{source.images} {source.name} images" + f" ({source.credit})" * bool(source.credit)
             for source in self.training_data
         ]
         rows = [

@@ -40,7 +40,7 @@ def _parse(head: bytes) -> dict[str, bytes]:
     stream = io.BytesIO(head)
     stream.seek(132 if head[128:132] == b"DICM" else 0)
     meta = data_element_generator(stream, False, True, lambda tag, vr, length: tag >> 16 != 2)
-    tags = {_KEYWORDS.get(int(element.tag), ""): element.value for element in meta}
+    tags = {_KEYWORDS.get(int(element.tag), ""): element.value or b"" for element in meta}
     syntax, body = text(tags.get("TransferSyntaxUID")), stream.read()
     if syntax == uid.DeflatedExplicitVRLittleEndian:
         body = zlib.decompressobj(-zlib.MAX_WBITS).decompress(body, _MOST_BYTES)

@@ -92,7 +92,9 @@ def _from_jpeg(pixels: np.ndarray, name: str) -> np.ndarray:
     inside = level >= 128
     from scipy.ndimage import binary_erosion  # slow to import, and seldom needed
 
-    greys = binary_erosion((level > 48) & (level < 208), np.ones((3, 3))).sum()  # not mere edges
+    greys = binary_erosion(
+        (level > 48) & (level < 208), np.ones((3, 3), bool)
+    ).sum()  # not mere edges
     hues = np.bincount(np.packbits(channels[inside] >= 128, axis=-1).ravel(), minlength=2)
     if max(greys, np.sort(hues)[-2]) > 0.03 * inside.sum() or (level.any() and not inside.any()):
         raise ImageError(f"{name} is a JPEG that is not plain black and white: save it as PNG.")

@@ -17,9 +17,13 @@ from pmrseg.jobs.messages import Done, Failed, Improve, Message, Predict, Workin
 
 _POLL_SECONDS = 0.05
 _KILLED = -9
-# By default glibc hands each pass's memory back, and faulting it in again takes a quarter of the
-# next pass. Other systems ignore these.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
+_TUNING = {
+    # Otherwise glibc hands each pass's memory back, and faulting it in again slows the next.
+    "MALLOC_MMAP_THRESHOLD_": str(2**27),
+    "MALLOC_TRIM_THRESHOLD_": str(2**29),
+    # Threads that spin while they wait make training several times slower if a core is busy.
+    "OMP_WAIT_POLICY": "PASSIVE",
+}
 
 _Reply = tuple[Message, np.ndarray | None]
 
@@ -36,7 +40,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
-            env=_KEEP_FREED_MEMORY | os.environ,
+            env=_TUNING | os.environ,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._replies: queue.Queue[_Reply] = queue.Queue()
