@@ -3,7 +3,7 @@
 from napari_pmrseg import dialogs
 from napari_pmrseg.widgets import Part, fill, row
 from napari_pmrseg.workspace import Workspace
-from pmrseg.core.display import CT_WINDOWS, display_range
+from pmrseg.core.display import CT_WINDOWS, display_range, is_ct
 
 _AXIS_WORDS = {"T": "time", "Z": "slices", "F": "frames", "C": "channels", "S": "colour"}
 
@@ -26,7 +26,7 @@ class ReadingOptions(Part):
             self.hide()
             return
         scan = case.scan
-        windows = ["", *CT_WINDOWS] if scan.modality == "CT" and "S" not in scan.axes else []
+        windows = ["", *CT_WINDOWS] if is_ct(scan) else []
         fill(self.window_choice, [(f"{w or 'Default'} window", w) for w in windows], self._window)
 
         names = ["Red", "Green", "Blue"] if "S" in scan.axes else []
@@ -50,7 +50,7 @@ class ReadingOptions(Part):
             self.workspace.layers.set_window(CT_WINDOWS.get(name) or display_range(source.scan))
 
     def _keep_window(self) -> None:
-        if self._window and self.review.source and self.review.source.scan.modality == "CT":
+        if self._window and self.review.source and is_ct(self.review.source.scan):
             self._set_window(self._window)
 
     def _set_channel(self, channel: int | None) -> None:

@@ -131,6 +131,8 @@ def test_imported_masks_are_paired_and_the_rest_is_listed(user, cells):
     assert "Imported 1 mask," in user.message and user.panel.message.details.isVisible()
     listed = " ".join(user.review.notice.details)
     assert all(words in listed for words in ("cell2.png is 5x5", "stray.png", "cell0.png keeps"))
+    user.predict("pmrnet-vessels")
+    np.testing.assert_array_equal(user.mask.data, cell_image(1)[1])
     user.go_to(0)
     np.testing.assert_array_equal(user.mask.data > 0, stroke)
 

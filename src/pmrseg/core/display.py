@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pmrseg.core.intensity import robust_range, sample_stride
 from pmrseg.core.scan import Scan
 
 # Label 1 comes first: cyan stands out on red or grey tissue, to colour-blind eyes too.
@@ -20,16 +19,17 @@ CT_WINDOWS = {  # darkest and brightest, in Hounsfield units
 }
 
 
+def is_ct(scan: Scan) -> bool:
+    """NIfTI and TIFF do not say, but only CT reaches from air to soft tissue with these values."""
+    if scan.channels > 1 or scan.modality:
+        return scan.channels == 1 and scan.modality == "CT"
+    low, high = scan.value_range
+    return -3100 < low < -900 and 30 < high < 3100
+
+
 def display_range(scan: Scan) -> tuple[float, float]:
     if scan.window:
         return scan.window
-    if scan.modality == "CT" and "S" not in scan.axes:
+    if is_ct(scan):
         return CT_WINDOWS["Soft tissue"]
-    if "S" in scan.axes and scan.pixels.dtype == np.uint8:
-        return 0.0, 255.0
-    stride = sample_stride(*scan.mask_shape[-2:])
-    steps = [
-        stride if axis in "YX" else max(1, length // 8)
-        for axis, length in zip(scan.axes, scan.pixels.shape, strict=True)
-    ]
-    return robust_range(scan.pixels[tuple(slice(None, None, step) for step in steps)])
+    return (0.0, 255.0) if "S" in scan.axes and scan.pixels.dtype == np.uint8 else scan.value_range

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 
 from pmrseg.core.errors import ImageError
+from pmrseg.core.intensity import robust_range, sample_stride
 
 Index = tuple[int, ...]
 Spacing = tuple[float | None, ...]
@@ -66,6 +68,16 @@ class Scan:
     @property
     def channels(self) -> int:
         return self.pixels.size // math.prod(self.mask_shape)
+
+    @cached_property
+    def value_range(self) -> tuple[float, float]:
+        """The darkest and the brightest value, less a few outliers."""
+        stride = sample_stride(*self.mask_shape[-2:])
+        steps = (
+            stride if axis in "YX" else max(1, length // 8)
+            for axis, length in zip(self.axes, self.pixels.shape, strict=True)
+        )
+        return robust_range(self.pixels[tuple(slice(None, None, step) for step in steps)])
 
     def planes(self) -> Iterator[Index]:
         """Each 2D plane's index in the mask. A picture has one plane, with the index ()."""

@@ -42,10 +42,9 @@ def _import(worklist: Worklist, folder: Path, on_progress: OnProgress) -> Notice
         try:
             opened = OpenCase(Source(case, scan, Fingerprint.of(scan)), work_folder, files)
             if opened.has_human_work():
-                raise ImageError(f"{case.name} keeps the mask that was already corrected here.")
-            opened.take_mask(
-                mask if dataset.scheme.kind == "instances" else dataset.scheme.apply(mask)
-            )
+                raise ImageError(f"{case.name} keeps the mask that was worked on here.")
+            labels = mask if dataset.scheme.kind == "instances" else dataset.scheme.apply(mask)
+            opened.take_mask(labels, complete=True)
             worklist.records[rows[case]] = opened.record
             imported += 1
         except ImageError as error:
@@ -116,7 +115,7 @@ def _export(
     result: _Exported,
 ) -> None:
     files = CaseFiles(Places().case_folder(case))
-    if not files.path("mask").exists():
+    if files.record().status == "new":
         return
     saved = Saved.read(Source.read(case), files)
     if saved.mask is None or saved.trouble:

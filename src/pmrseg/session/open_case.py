@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -95,14 +95,15 @@ class OpenCase:
             self._keep_version("predicted")
             return corrected is not None
 
-    def take_mask(self, mask: np.ndarray) -> None:
-        """An imported or restored mask counts as a person's work."""
+    def take_mask(self, mask: np.ndarray, complete: bool = False) -> None:
+        """A restored or imported mask. If it is `complete`, its background was decided too."""
         if mask.shape != self.mask.shape:
             raise ImageError("That mask was made for an image of another size.")
         if mask.max() > np.iinfo(self.mask.dtype).max:
             raise ImageError(f"That mask has label {mask.max()}, too high for this image's layer.")
+        decided = np.ones(mask.shape, np.uint8) if complete else None
         with self._lock:
-            self._step(mask, _Baseline(self._baseline.prediction, None, self._baseline.model))
+            self._step(mask, replace(self._baseline, corrected=decided))
 
     def revert_to_prediction(self) -> None:
         if self._baseline.prediction is None:
@@ -183,7 +184,7 @@ class OpenCase:
         if live.shape != self._seen.shape:
             raise StorageError("The mask layer no longer has its image's size, so it is not saved.")
         if not np.can_cast(live.dtype, self._seen.dtype):
-            self._seen = self._seen.astype(live.dtype)
+            self._seen = self._seen.astype(np.promote_types(live.dtype, self._seen.dtype))
         now, before = (array.reshape(self.planes, -1) for array in (live, self._seen))
         step = max(1, _COMPARE_PIXELS // now.shape[1])
         edited = [

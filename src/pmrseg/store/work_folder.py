@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from pmrseg.core.case import Case
 from pmrseg.core.errors import ReadOnlyError, StorageError, cause, explained
-from pmrseg.core.files import write_atomically
+from pmrseg.core.files import require_writable, write_atomically
 from pmrseg.formats.listing import WORK_FOLDER
 from pmrseg.store.settings import load_settings, remember
 
@@ -46,6 +46,7 @@ def move_work(root: Path, folders: Iterable[Path], home: Path) -> None:
     for other, other_home in homes.items():
         if other_home == home and other != root and other.exists():
             raise StorageError(f"{home} holds the work on {other}: choose another folder.")
+    require_writable(home)
     with explained(StorageError, f"The work could not be copied to {home}"):
         for folder in folders:
             old, new = before.work_folder(folder), home / folder.relative_to(root) / WORK_FOLDER
