@@ -9,6 +9,7 @@ import pmrseg
 from pmrseg.engine import predict
 from pmrseg.engine.device import fastest_dtype, pick_device
 from pmrseg.engine.predict import Model
+from pmrseg.engine.prepare import prepare
 from pmrseg.engine.tiles import spans
 from pmrseg.engine.weights import load_network
 from pmrseg.store.library import find_model
@@ -73,6 +74,19 @@ def test_one_picture_in_any_form_gives_one_mask(model, request):
         rgb / 255,
     ):
         assert dice(model.predict(form), mask) > 0.9995
+
+
+@pytest.mark.parametrize(
+    ("ground", "tissue", "nucleus"),
+    [((240, 240, 240), (170, 70, 130), (70, 20, 100)), ((0, 0, 5), (0, 130, 90), (20, 255, 255))],
+    ids=["stained", "fluorescent"],
+)
+def test_nuclei_in_packed_tissue_are_not_taken_for_the_ground(nuclei, ground, tissue, nucleus):
+    mask = cell_image()[1]
+    image = np.where(mask[..., None], nucleus, tissue).astype(np.uint8)
+    image[:5] = ground
+    prepared = prepare(image, nuclei.card.preprocessing)[0, 5:].numpy()
+    assert prepared[mask[5:] == 1].min() > prepared[mask[5:] == 0].max()
 
 
 def test_low_is_white_means_what_is_shown(vessels):

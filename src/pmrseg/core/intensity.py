@@ -38,3 +38,17 @@ def longer_side(field: np.ndarray) -> int:
         inside = np.flatnonzero(counts >= 0.1 * counts.max())
         sides.append(int(inside[-1] - inside[0]) + 1)
     return max(sides)
+
+
+def is_bright_field(values: np.ndarray) -> bool:
+    """Whether (channels, n) values show dark objects on a light ground, not glowing ones."""
+    brightness = values.mean(0)
+    low, high = robust_range(brightness)
+    middle = (np.median(brightness) - low) / (high - low)
+    if not 0.25 < middle < 0.5:
+        return bool(middle >= 0.5)
+    # Packed tissue leaves little ground. A stain is coloured where it is dense and white in the
+    # gaps, while fluorescence is most coloured where it is brightest.
+    colour = np.ptp(values, axis=0)
+    gaps = brightness >= np.percentile(brightness, 98)
+    return bool(colour.mean() > max(colour[gaps].mean(), 0.05 * (high - low)))

@@ -8,7 +8,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pmrseg.core.card import Preprocessing
-from pmrseg.core.intensity import lit_field, longer_side, robust_range, sample_stride
+from pmrseg.core.intensity import (
+    is_bright_field,
+    lit_field,
+    longer_side,
+    robust_range,
+    sample_stride,
+)
 
 # Training varies the scale by more than this, so resampling would only blur.
 _SCALE_TOLERANCE = 0.06
@@ -25,9 +31,13 @@ def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
 def prepare(picture: np.ndarray, settings: Preprocessing) -> Tensor:
     """(H, W) or (H, W, 3) pixels as (1 or 3, h, w) float32 at the working scale."""
     planes = _float_planes(picture)
+    stride = sample_stride(*planes.shape[1:])
+    if settings.dark_background and is_bright_field(
+        planes[:, ::stride, ::stride].flatten(1).numpy()
+    ):
+        planes.neg_()
     if settings.colour == "grey":
         planes = planes.mean(0, keepdim=True)
-    stride = sample_stride(*planes.shape[1:])
     thinned = planes[:, ::stride, ::stride].numpy()
     if settings.field_px is None:
         values = thinned.reshape(len(thinned), -1).copy()
@@ -51,8 +61,6 @@ def _float_planes(picture: np.ndarray) -> Tensor:
 def _normalise(planes: Tensor, values: np.ndarray, settings: Preprocessing) -> Tensor:
     """Scale `planes` in place by the statistics of (C, n) `values` drawn from them."""
     low, high = robust_range(values)
-    if settings.dark_background and np.median(values) > (low + high) / 2:
-        planes, values, low, high = planes.neg_(), -values, -high, -low
     if settings.intensity == "standard":
         centre = torch.from_numpy(values.mean(1))[:, None, None]
         # The floor keeps an empty channel's noise from being blown up.
