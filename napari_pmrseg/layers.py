@@ -33,8 +33,8 @@ class Layers:
         self._tools: dict[str, Any] = {"opacity": 0.6}
         review.shown.connect(self._show)
         viewer.layers.events.removed.connect(self._on_removed)
-        for event in (viewer.layers.events.removed, viewer.layers.events.end_batch):
-            event.connect(self._claim_gl_context, position="first")
+        viewer.layers.events.removing.connect(self._claim_gl_context)
+        viewer.layers.events.begin_batch.connect(self._claim_gl_context)
 
     def other_images(self) -> list[Image]:
         """Those that the user opened, topmost first."""

@@ -1,7 +1,11 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import samples
+
+os.environ["NAPARI_CONFIG"] = ""  # napari then keeps its settings in memory
 
 settings.register_profile(
     "quick",

@@ -1,12 +1,18 @@
 import pytest
+from napari.qt import get_qapp
 
 from journeys.clinician import Clinician
 
 
+@pytest.fixture(scope="session")
+def qapp():
+    """napari's own application, as users have it."""
+    return get_qapp()
+
+
 @pytest.fixture
-def start(qtbot, home, monkeypatch):
+def start(qtbot):
     """Starts viewers, and closes them afterwards. qtbot fails a test on any error in a slot."""
-    monkeypatch.setenv("NAPARI_CONFIG", str(home / "napari.yaml"))
     started = []
 
     def start_one():

@@ -21,11 +21,10 @@ def workers():
     return [p for p in psutil.Process().children() if "pmrseg.worker" in p.cmdline()]
 
 
-def test_whole_loop_without_torch_in_the_viewer(cells, home):
+def test_whole_loop_without_torch_in_the_viewer(cells):
     run = subprocess.run(
         [sys.executable, "-m", "journeys.whole_loop", cells / "images"],
         cwd=Path(__file__).parents[1],
-        env=os.environ | {"NAPARI_CONFIG": str(home / "napari.yaml")},
         capture_output=True,
         text=True,
         timeout=300,

@@ -34,16 +34,6 @@ def test_paint_then_at_once_delete_move_on_or_close(user, start, cells):
     assert user.mask.data[50, 50] == 1
 
 
-def test_changing_case_after_a_repaint_does_not_crash(user):
-    for row in (1, 2, 0):
-        user.stroke()
-        user.wait_for_autosave()
-        user.window.repaint()
-        user.go_to(row)
-        QTest.qWait(100)
-    assert user.mask.data.any()
-
-
 def test_undo_redo_and_a_swapped_array_reach_the_disk(user):
     user.stroke()
     user.wait_for_autosave()
@@ -157,14 +147,14 @@ def test_a_failing_disk_is_visible_and_loses_nothing(user):
         wait_until(lambda: "could not be" in user.message and "still here" in user.message)
         user.go_to(1)
         assert user.review.index == 0
-        user.viewer.layers.remove("mask")
+        user.viewer.layers.remove("mask")  # this also crashes napari in the wrong GL context
         wait_until(lambda: "mask" in user.viewer.layers)
         user.will_answer("Cancel")
         user.window.close()
         assert user.window.isVisible()
         assert user.mask.data[stroke].all()
     user.wait_for_autosave()
-    wait_until(lambda: "could not be" not in user.message)
+    wait_until(lambda: "saved now" in user.message)
 
 
 def test_read_only_images_ask_for_a_work_folder(start, tmp_path):

@@ -44,6 +44,8 @@ class Review:
         self.jobs.deliver()
         before = self.save_error
         self.save_error = self._autosave.error if self._autosave else ""
+        if before and not self.save_error:
+            self.notice = Notice("Your corrections are saved now.")
         if self._copy_record() or self.save_error != before:
             self.changed.emit()
 
