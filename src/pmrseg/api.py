@@ -71,6 +71,7 @@ def predict_files(
     listing = list_cases(map(Path, paths), leave_out=out)
     if not listing.cases and not listing.problems:
         raise ImageError("There are no images to predict in that folder.")
+    require_writable(out)
     sources = {file.resolve() for case in listing.cases for file in case.files}
     result = Predicted(problems=listing.problems)
     for done, case in enumerate(listing.cases):

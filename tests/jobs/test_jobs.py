@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -12,9 +13,10 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
 import pmrseg
+from pmrseg.core.case import Case
 from pmrseg.core.progress import ignore_progress
 from pmrseg.jobs.job import Jobs
-from pmrseg.jobs.messages import Done, receive, send
+from pmrseg.jobs.messages import Done, Improve, receive, send
 from pmrseg.jobs.networks import Predictor
 from pmrseg.store.library import find_model
 from samples import cell_image
@@ -31,6 +33,14 @@ def test_an_array_crosses_the_pipe_whole_or_not_at_all(array):
     np.testing.assert_array_equal(received, array.T, strict=True)
     with pytest.raises(EOFError):
         receive(io.BytesIO(stream.getvalue()[:-1]))
+
+
+def test_any_file_name_crosses_the_pipe():
+    name, stream = "caf\udce9\n眼底.png", io.BytesIO()
+    case = Case((Path(name),), name, name, name)
+    request = Improve(model=Path("m"), device="cpu", seconds=1, cases=[(case, Path(name))])
+    send(stream, request)
+    assert receive(io.BytesIO(stream.getvalue())) == (request, None)
 
 
 def test_each_job_ends_in_one_way_and_a_replaced_one_never_lands():

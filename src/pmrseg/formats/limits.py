@@ -10,6 +10,8 @@ MAX_BYTES = 4 * 2**30  # of a file, and of a case once it is decoded
 
 
 def check_file(path: Path) -> None:
+    if not path.is_file():  # reading a pipe would never end
+        raise ImageError(f"{path.name} is gone, or is not an ordinary file.")
     _check_bytes(path, path.stat().st_size)
 
 

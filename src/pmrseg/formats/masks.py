@@ -9,6 +9,7 @@ from pmrseg.core.case import Case
 from pmrseg.core.errors import ImageError, explained
 from pmrseg.core.scan import Scan
 from pmrseg.formats.kinds import kind_of
+from pmrseg.formats.limits import check_file
 from pmrseg.formats.picture import (
     is_grey,
     open_picture,
@@ -33,6 +34,7 @@ def read_mask(mask: Case, image: Scan) -> np.ndarray:
 
 def _stored_values(mask: Case, image: Scan) -> np.ndarray:
     path = mask.files[0]
+    check_file(path)
     kind = kind_of(path)
     if kind == "picture":
         return _from_picture(path)

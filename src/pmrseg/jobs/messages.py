@@ -1,5 +1,6 @@
 """What the viewer and its child say to each other: a line of JSON, then an array's bytes."""
 
+import json
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
@@ -62,7 +63,8 @@ class _Envelope(Record):
 def send(stream: IO[bytes], message: Message, array: np.ndarray | None = None) -> None:
     form = {} if array is None else {"dtype": array.dtype.str, "shape": array.shape}
     envelope = _Envelope.model_validate({"message": message, **form})
-    stream.write(envelope.model_dump_json().encode() + b"\n")
+    # Unlike pydantic's own JSON, this carries file names that are not valid Unicode.
+    stream.write(json.dumps(envelope.model_dump(), default=str).encode() + b"\n")
     if array is not None:
         stream.write(np.ascontiguousarray(array).data)
     stream.flush()
@@ -73,7 +75,7 @@ def receive(stream: IO[bytes]) -> tuple[Message, np.ndarray | None]:
     line = stream.readline()
     if not line.endswith(b"\n"):
         raise EOFError
-    envelope = _Envelope.model_validate_json(line)
+    envelope = _Envelope.model_validate(json.loads(line))
     if envelope.dtype is None:
         return envelope.message, None
     array = np.empty(envelope.shape, envelope.dtype)
