@@ -13,7 +13,7 @@ from pmrseg.store.case_files import Version, read_labels
 _MENU_VERSIONS = 20
 _STATES = {
     "new": "No mask yet. Predict, or paint one.",
-    "predicted": "Predicted. Paint (P) or erase (E) where it is wrong.",
+    "predicted": "Predicted. Fix it: P paints, E erases.",
     "edited": "Edited and saved. Not approved.",
     "approved": "✔ Approved. An edit takes that back.",
     "skipped": "Skipped.",

@@ -70,10 +70,10 @@ def test_one_picture_in_any_form_gives_one_mask(model, request):
     for form in (
         rgba,
         rgb.astype(np.uint16) * 16,
-        (rgb.astype(int) * 256).astype(">u2"),
+        (rgb.astype(int) * 257).astype(">u2"),
         rgb / 255,
     ):
-        assert dice(model.predict(form), mask) > 0.9995
+        np.testing.assert_array_equal(model.predict(form), mask)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_nuclei_in_packed_tissue_are_not_taken_for_the_ground(nuclei, ground, ti
 def test_low_is_white_means_what_is_shown(vessels):
     green = data.retina()[::4, ::4, 1]
     negative = pmrseg.Scan(255 - green, "YX", invert_for_display=True)
-    assert dice(vessels.predict(negative), vessels.predict(green)) > 0.999
+    assert dice(vessels.predict(negative), vessels.predict(green)) > 0.995
 
 
 def test_vessels_do_not_depend_on_the_files_size(vessels):

@@ -52,7 +52,12 @@ def prepare(picture: np.ndarray, settings: Preprocessing) -> Tensor:
 
 def _float_planes(picture: np.ndarray) -> Tensor:
     """A (C, H, W) copy in which missing values are as dark as the darkest pixel."""
-    pixels = np.moveaxis(np.atleast_3d(picture), -1, 0).astype(np.float32, order="C")
+    stored, stride = np.moveaxis(np.atleast_3d(picture), -1, 0), sample_stride(*picture.shape[:2])
+    # Dividing by one of its own values gives the very same floats at any bit depth, and so the
+    # very same mask.
+    sample = stored[:, ::stride, ::stride].astype(np.result_type(picture, np.float32))
+    peak = np.abs(sample[np.isfinite(sample)]).max(initial=0) or 1
+    pixels = np.divide(stored, peak, out=np.empty(stored.shape, np.float32), dtype=sample.dtype)
     if picture.dtype.kind == "f" and not (known := np.isfinite(pixels)).all():
         pixels[~known] = pixels[known].min() if known.any() else 0
     return torch.from_numpy(pixels)

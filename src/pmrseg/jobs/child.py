@@ -17,13 +17,8 @@ from pmrseg.jobs.messages import Done, Failed, Improve, Message, Predict, Workin
 
 _POLL_SECONDS = 0.05
 _KILLED = -9
-_TUNING = {
-    # Otherwise glibc hands each pass's memory back, and faulting it in again slows the next.
-    "MALLOC_MMAP_THRESHOLD_": str(2**27),
-    "MALLOC_TRIM_THRESHOLD_": str(2**29),
-    # Threads that spin while they wait make training several times slower if a core is busy.
-    "OMP_WAIT_POLICY": "PASSIVE",
-}
+# Otherwise glibc hands each pass's memory back, and faulting it in again slows the next.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 
 _Reply = tuple[Message, np.ndarray | None]
 
@@ -31,7 +26,7 @@ _Reply = tuple[Message, np.ndarray | None]
 class Child:
     """Answers one request at a time. It exits by itself when this process dies."""
 
-    def __init__(self) -> None:
+    def __init__(self, **environment: str) -> None:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the child
         # Unlike multiprocessing, "-m" does not run the user's script again. "-P" keeps the
         # current folder's files from shadowing our imports.
@@ -40,7 +35,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
-            env=_TUNING | os.environ,
+            env=_KEEP_FREED_MEMORY | environment | os.environ,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._replies: queue.Queue[_Reply] = queue.Queue()

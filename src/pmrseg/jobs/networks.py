@@ -49,7 +49,8 @@ class Predictor:
 
 def improve(request: Improve, on_progress: OnProgress) -> Done:
     """The child ends with the training, which gives its memory back."""
-    child = Child()
+    # Threads that spin while they wait make training several times slower if a core is busy.
+    child = Child(OMP_WAIT_POLICY="PASSIVE")
     try:
         return child.ask(request, None, on_progress)[0]
     finally:
