@@ -1,6 +1,7 @@
 """Sets up what the other scripts need. It uses the standard library alone."""
 
 import hashlib
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -52,7 +53,10 @@ def environment(binding: str, *extras: str) -> Path:
     installed = folder / f"installed-{digest[:16]}"  # so that later starts need no network
     if not installed.exists():
         print(f"Setting up {folder.name}. This takes a few minutes, once.", flush=True)
+        if not importlib.util.find_spec("ensurepip"):  # Debian packages it apart from Python
+            install_system_packages([f"python3.{sys.version_info.minor}-venv"])
         venv.create(folder, with_pip=True)
-        run(programs / "python", "-m", "pip", "install", "-q", TESTED_TORCH, "-e", wanted)
+        pip = programs / "python", "-m", "pip"
+        run(*pip, "install", "-q", "--no-compile", TESTED_TORCH, "-e", wanted)
         installed.touch()
     return programs

@@ -69,9 +69,7 @@ def fit(
         optimiser.zero_grad()
         loss = _loss(network, sampler, run.steps, options, device)
         loss.backward()
-        norm = torch.nn.utils.clip_grad_norm_(
-            network.parameters(), _MAX_GRADIENT_NORM, foreach=True
-        )
+        norm = torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM)
         if not (loss + norm).isfinite():
             raise TrainingError(
                 f"Training broke down at step {run.steps + 1} (the loss is no longer a number), "
