@@ -9,8 +9,9 @@ from pmrseg.core.scan import Scan
 
 LayerData = tuple[Any, dict[str, Any], str]
 
-SCAN_KEY = "pmrseg.scan"  # in a layer's metadata: the Scan on whose grid it lies
-CASE_KEY = "pmrseg.case"  # in the mask layer's metadata: its OpenCase
+# Keys in a layer's metadata, which napari deep-copies when the layer is duplicated.
+FILES_KEY = "pmrseg.files"  # that an image was read from
+CASE_KEY = "pmrseg.case"  # a function that gives a mask's OpenCase, which cannot be copied
 
 _CHANNEL_COLOURS = ("blue", "magenta", "yellow", "red", "cyan", "gray")
 _OPPOSITE = dict(zip("LRAPSI", "RLPAIS", strict=True))
@@ -27,7 +28,7 @@ def geometry(scan: Scan) -> dict[str, Any]:
 
 def image_layers(scan: Scan, name: str) -> list[LayerData]:
     """One layer, or one for each channel."""
-    options = geometry(scan) | {"rgb": "S" in scan.axes, "metadata": {SCAN_KEY: scan}}
+    options = geometry(scan) | {"rgb": "S" in scan.axes, "metadata": {FILES_KEY: scan.files}}
     if "C" not in scan.axes:
         options |= {"name": name, "contrast_limits": display_range(scan)}
         if "S" not in scan.axes:

@@ -9,7 +9,7 @@ from napari import Viewer
 from napari.layers import Image, Labels, Layer
 from napari.utils import CyclicLabelColormap
 
-from napari_pmrseg.layer_data import CASE_KEY, SCAN_KEY, image_layers, side_markers
+from napari_pmrseg.layer_data import CASE_KEY, FILES_KEY, image_layers, side_markers
 from pmrseg.core.case import Case
 from pmrseg.core.display import LABEL_COLOURS
 from pmrseg.core.scan import Scan
@@ -56,8 +56,7 @@ class Layers:
         channels = data.shape[layer.ndim :]
         check_claim(Path(layer.name), height, width, *planes, *channels, data.dtype.itemsize)
         scan = Scan.from_array(data, "FTZYX"[-layer.ndim :] + "S" * layer.rgb)
-        read_by_us = layer.metadata.get(SCAN_KEY)
-        origin = read_by_us.files if read_by_us else [*map(Path, filter(None, [layer.source.path]))]
+        origin = layer.metadata.get(FILES_KEY) or [*map(Path, filter(None, [layer.source.path]))]
 
         def remember(case: Case) -> None:
             self._adopted[case.files] = layer
@@ -107,11 +106,14 @@ class Layers:
                 self._add(Layer.create(data, options, kind))
             image = self._ours[0]
             self._viewer.reset_view()
+        else:  # the mask must not seem to belong to another image that covers this one
+            self._viewer.layers.move(self._viewer.layers.index(image), len(self._viewer.layers))
+            image.visible = True
         self.image = image
         if case:
             self._add_mask(case, image)
             if image in self._ours and case.planes > 1:
-                self.show_plane(case.planes // 2)
+                self.show_plane(case.mask.shape[-3] // 2)
 
     def _add(self, layer: Layer) -> None:
         self._ours.append(layer)
@@ -131,7 +133,7 @@ class Layers:
             case.mask,
             name="mask",
             colormap=CyclicLabelColormap(colors=["transparent", *LABEL_COLOURS]),
-            metadata={CASE_KEY: case},
+            metadata={CASE_KEY: lambda: case},
             **{name: getattr(image, name) for name in _TRANSFORMS},
         )
         self._add(layer)

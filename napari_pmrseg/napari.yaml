@@ -23,6 +23,7 @@ contributions:
       display_name: Segment
     - command: napari-pmrseg.library
       display_name: Model library
+      tabify: true
   sample_data:
     - key: retina
       display_name: Retina

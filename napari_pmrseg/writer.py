@@ -12,7 +12,7 @@ from pmrseg.formats.export import write_mask
 def write_labels(path: str, data: Any, options: dict[str, Any]) -> list[str]:
     """napari's dialog has already asked before replacing a file."""
     labels = np.asarray(data[0] if options.get("multiscale") else data)
-    case = options["metadata"].get(CASE_KEY)
+    case = options["metadata"].get(CASE_KEY, lambda: None)()
     scan = case.scan if case else Scan.from_array(labels, "FTZYX"[-labels.ndim :])
     classes = case.record.model.classes if case and case.record.model else ()
     reviewed = bool(case and case.has_human_work())

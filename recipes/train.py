@@ -95,7 +95,7 @@ def main(
     for source in recipe.data:
         result = score(model, source.open(data, "test"), ignore_progress)
         print(source.name, result.mean)
-        dice, iou = round(result.mean.dice, 4), round(result.mean.iou, 4)
+        dice, iou = result.mean.dice, result.mean.iou
         scores.append(Score(test_set=source.name, images=len(result.cases), dice=dice, iou=iou))
     save_network(out / file, network, card.model_copy(update={"scores": tuple(scores)}))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from napari._app_model import get_app_model
 from npe2 import PluginManifest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QScrollArea
@@ -98,6 +99,20 @@ def test_new_pixels_in_an_open_layer_get_a_mask_of_their_own(user):
     assert "mask" not in user.viewer.layers
     user.predict()
     assert dice(user.mask.data, cell_image(1)[1]) > 0.85
+
+
+def test_a_mask_is_shown_directly_on_its_own_layer(user):
+    for seed in (0, 1):
+        user.viewer.add_image(cell_image(seed)[0], name=f"image {seed}")
+        user.predict()
+    user.go_to(0)
+    assert [layer.name for layer in user.viewer.layers] == ["image 1", "image 0", "mask"]
+    assert dice(user.mask.data, cell_image(0)[1]) > 0.85
+    assert all(user.mask.get_color(label)[3] == 1 for label in range(1, 40))
+
+    get_app_model().commands.execute_command("napari.layer.duplicate").result()
+    np.testing.assert_array_equal(user.viewer.layers[-1].data, user.mask.data)
+    assert len(user.viewer.layers) == 4
 
 
 def test_a_layer_past_the_limit_is_refused(user):
