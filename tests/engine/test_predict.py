@@ -136,6 +136,7 @@ def test_bad_input_is_explained(nuclei):
         ("pmrnet-vessels", "drive", 0.68),
         ("polyresnet-vessels", "drive", 0.68),
         ("pmrnet-nuclei", "dsb2018", 0.81),
+        ("polyresnet-nuclei", "dsb2018", 0.81),
     ],
 )
 def test_bundled_models_score_what_their_cards_say(name, folder, least):

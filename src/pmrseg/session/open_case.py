@@ -11,6 +11,7 @@ import numpy as np
 
 from pmrseg.core.checksum import array_checksum
 from pmrseg.core.errors import ImageError, StorageError
+from pmrseg.core.scan import Index
 from pmrseg.store.case_files import CaseFiles, Layer
 from pmrseg.store.record import CaseRecord, ModelRef, Status
 from pmrseg.store.saved import Saved, Source
@@ -29,9 +30,10 @@ class _Baseline:
     corrected: np.ndarray | None = None  # corrections that this prediction happens to agree with
     model: ModelRef | None = None
 
-    def corrections(self, mask: np.ndarray) -> np.ndarray:
-        differs: np.ndarray = mask != (0 if self.prediction is None else self.prediction)
-        return differs if self.corrected is None else differs | (self.corrected != 0)
+    def corrections(self, mask: np.ndarray, plane: Index = ()) -> np.ndarray:
+        said = 0 if self.prediction is None else self.prediction[plane]
+        differs: np.ndarray = mask[plane] != said
+        return differs if self.corrected is None else differs | (self.corrected[plane] != 0)
 
 
 class OpenCase:
@@ -195,7 +197,12 @@ class OpenCase:
         if edited:
             before[edited] = now[edited]
             self._unwritten |= {"mask"} if self._mask_on_disk else {"mask", "baseline"}
-            self._update(approved=tuple(sorted(set(self.record.approved) - set(edited))))
+            # One corrected plane settles the status, and spares a pass over the whole volume.
+            plane = list(self.scan.planes())[edited[0]]
+            self._update(
+                approved=tuple(sorted(set(self.record.approved) - set(edited))),
+                status="edited" if self._baseline.corrections(self._seen, plane).any() else None,
+            )
 
     def _update(self, **changes: Any) -> None:
         record = self.record.model_copy(update=changes | {"image": self.source.fingerprint})
