@@ -57,6 +57,6 @@ def environment(binding: str, *extras: str) -> Path:
             install_system_packages([f"python3.{sys.version_info.minor}-venv"])
         venv.create(folder, with_pip=True)
         pip = programs / "python", "-m", "pip"
-        run(*pip, "install", "-q", "--no-compile", TESTED_TORCH, "-e", wanted)
+        run(*pip, "install", "-q", TESTED_TORCH, "-e", wanted)
         installed.touch()
     return programs
