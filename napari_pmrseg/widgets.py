@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
@@ -13,6 +13,7 @@ from qtpy.QtWidgets import (
     QProgressBar,
     QPushButton,
     QSizePolicy,
+    QSpinBox,
     QVBoxLayout,
     QWidget,
 )
@@ -21,6 +22,7 @@ from napari_pmrseg.workspace import Workspace
 
 _SHRINKS = QSizePolicy.Policy.Ignored
 _PROGRESS_MS = 100
+_LEVEL_COLOURS = {"info": "#0b6bcb", "warning": "#e09b00", "error": "#e5484d"}
 
 
 def label(text: str = "") -> QLabel:
@@ -35,6 +37,10 @@ def label(text: str = "") -> QLabel:
 def show_text(widget: QLabel, text: str) -> None:
     widget.setText(text)
     widget.setVisible(bool(text))
+
+
+def mark(widget: QLabel, level: str) -> None:
+    widget.setStyleSheet(f"border-left: 4px solid {_LEVEL_COLOURS[level]}; padding: 2px")
 
 
 def tooltip(text: str) -> str:
@@ -133,6 +139,25 @@ class Part(QWidget):
         box.setSizePolicy(_SHRINKS, QSizePolicy.Policy.Fixed)
         box.activated.connect(self.slot(lambda: action(box.currentData())))
         return box
+
+    def number(self, unit: str, action: Callable[[int], object]) -> "_Number":
+        box = _Number()
+        box.setSuffix(unit)
+        box.setKeyboardTracking(False)
+        box.valueChanged.connect(self.slot(lambda: action(box.value())))
+        return box
+
+
+class _Number(QSpinBox):
+    def show_value(self, value: float, least: int, most: int) -> None:
+        """Not as the user's change, and not over what they are typing."""
+        if (self.value(), self.minimum(), self.maximum()) != (round(value), least, most):
+            with QSignalBlocker(self):
+                self.setRange(least, most)
+                self.setValue(round(value))
+
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()
 
 
 class _Choice(QComboBox):

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 
 from napari_pmrseg import dialogs
-from napari_pmrseg.widgets import Part, label, row, show_text
+from napari_pmrseg.widgets import Part, label, mark, row, show_text
 from napari_pmrseg.workspace import Workspace
 from pmrseg.session.notice import Notice
-
-_COLOURS = {"info": "#0b6bcb", "warning": "#e09b00", "error": "#e5484d"}
 
 
 class Message(Part):
@@ -26,8 +24,7 @@ class Message(Part):
         show_text(self.text, notice.text)
         if notice.level != self._level:
             self._level = notice.level
-            edge = f"border-left: 4px solid {_COLOURS[notice.level]}"
-            self.text.setStyleSheet(f"{edge}; padding: 2px")
+            mark(self.text, notice.level)
         self.details.setVisible(bool(notice.details))
         self.work_folder.setVisible(review.needs_work_folder or bool(review.save_error))
         self.setVisible(bool(notice.text) or review.needs_work_folder)

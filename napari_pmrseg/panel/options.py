@@ -1,6 +1,5 @@
 """Expert options, folded away."""
 
-from qtpy.QtWidgets import QSpinBox
 from superqt import QCollapsible
 
 from napari_pmrseg.widgets import Part, fill, label, row
@@ -14,11 +13,9 @@ class Options(Part):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.device = self.choice(lambda device: setattr(self.modelling, "device", device))
-        self.seconds = QSpinBox()
-        self.seconds.setRange(1, _LONGEST_SECONDS)
-        self.seconds.setSuffix(" s")
-        self.seconds.setKeyboardTracking(False)
-        self.seconds.valueChanged.connect(self._set_seconds)
+        self.seconds = self.number(
+            " s", lambda seconds: setattr(self.modelling, "seconds", seconds)
+        )
         self.fold = QCollapsible("Options")
         if layout := self.fold.layout():
             layout.setContentsMargins(0, 0, 0, 0)
@@ -28,8 +25,4 @@ class Options(Part):
 
     def refresh(self) -> None:
         fill(self.device, _DEVICES, self.modelling.device)
-        if self.seconds.value() != self.modelling.seconds:
-            self.seconds.setValue(round(self.modelling.seconds))
-
-    def _set_seconds(self, seconds: int) -> None:
-        self.modelling.seconds = seconds
+        self.seconds.show_value(self.modelling.seconds, 1, _LONGEST_SECONDS)

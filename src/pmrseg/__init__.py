@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pmrseg.api import evaluate, finetune, load_model, predict_files, train
-    from pmrseg.core.errors import Cancelled, PmrsegError
+    from pmrseg.core.errors import Cancelled, PmrsegError, UnfamiliarImage
     from pmrseg.core.options import TrainingOptions
     from pmrseg.core.scan import Scan
     from pmrseg.formats.export import write_mask
@@ -20,6 +20,7 @@ _HOMES = {
     "PmrsegError": "core.errors",
     "Scan": "core.scan",
     "TrainingOptions": "core.options",
+    "UnfamiliarImage": "core.errors",
     "list_models": "store.library",
     "read_image": "formats.reading",
     "write_mask": "formats.export",
@@ -30,6 +31,7 @@ __all__ = [
     "PmrsegError",
     "Scan",
     "TrainingOptions",
+    "UnfamiliarImage",
     "evaluate",
     "finetune",
     "list_models",

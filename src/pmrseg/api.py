@@ -25,7 +25,7 @@ from pmrseg.formats.export import check_format, mask_path, refuse_source, write_
 from pmrseg.formats.listing import list_cases
 from pmrseg.formats.reading import read_case
 from pmrseg.nets import Network
-from pmrseg.store.library import ModelEntry, find_model
+from pmrseg.store.library import ModelEntry, caution_for, find_model
 from pmrseg.store.model_file import SUFFIX
 
 PathLike = str | os.PathLike[str]
@@ -46,9 +46,12 @@ class Trained(ModelEntry):
         return str(self.path)
 
 
-def load_model(model: PathLike, device: str = "auto") -> Model:
-    """A model by its name or its file, on "auto", "cpu", "cuda" or "mps"."""
-    entry = find_model(model)
+def load_model(model: PathLike, device: str = "auto", *, object_size: float | None = None) -> Model:
+    """A model by its name or its file, on "auto", "cpu", "cuda" or "mps".
+
+    `object_size` is how many pixels wide a typical nucleus is, if that is unlike the model's own.
+    """
+    entry = find_model(model).for_objects_of(object_size)
     return Model(load_network(entry), entry.card, pick_device(device))
 
 
@@ -60,13 +63,14 @@ def predict_files(
     format: str | None = None,
     axes: str | None = None,
     channel: int | None = None,
+    object_size: float | None = None,
     device: str = "auto",
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
 ) -> Predicted:
     """Write a mask into `out` for every case in some files and folders."""
     check_format(format)
-    loaded, out = load_model(model, device), Path(out)
+    loaded, out = load_model(model, device, object_size=object_size), Path(out)
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     listing = list_cases(map(Path, paths), leave_out=out)
     if not listing.cases and not listing.problems:
@@ -80,14 +84,15 @@ def predict_files(
             path = mask_path(out, case, scan, format)
             refuse_source(path, sources)
             refuse_existing(path, overwrite)
-            mask = loaded.predict(scan, part(on_progress, done, len(listing.cases)))
+            mask = loaded.segment(scan, part(on_progress, done, len(listing.cases)))
             classes = loaded.card.classes
             write_mask(path, mask, scan, format=format, classes=classes, overwrite=overwrite)
         except (ImageError, StorageError) as error:
             result.problems.append(case.about(str(error)))
         else:
             result.written.append(path)
-            result.warnings += map(case.about, scan.warnings)
+            remarks = (*scan.warnings, caution_for(scan, loaded.card))
+            result.warnings += map(case.about, filter(None, remarks))
     return result
 
 
@@ -97,11 +102,13 @@ def evaluate(
     masks: PathLike,
     *,
     labels: LabelKind | None = None,
+    object_size: float | None = None,
     device: str = "auto",
     on_progress: OnProgress = ignore_progress,
 ) -> Evaluation:
     """Score a model on the images that have a mask, each over the whole image."""
-    return score(load_model(model, device), _dataset(images, masks, labels), on_progress)
+    loaded = load_model(model, device, object_size=object_size)
+    return score(loaded, _dataset(images, masks, labels), on_progress)
 
 
 def finetune(
@@ -112,13 +119,15 @@ def finetune(
     *,
     seconds: float | None = None,
     options: TrainingOptions = FINETUNE,
+    object_size: float | None = None,
     labels: LabelKind | None = None,
     device: str = "auto",
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
 ) -> Trained:
     """Train a model further, for a minute by default, and write the result to `out`."""
-    parent, plan = find_model(model), _Plan.checked(out, overwrite, options, seconds, device)
+    parent = find_model(model).for_objects_of(object_size)
+    plan = _Plan.checked(out, overwrite, options, seconds, device)
     if plan.out.resolve() == parent.path.resolve():
         raise ModelError(f"{plan.out.name} is the model to start from: choose another name.")
     dataset = _dataset(images, masks, labels)
@@ -136,6 +145,7 @@ def train(
     layers: int | None = None,
     branches: int | None = None,
     width: int | None = None,
+    patch: int | None = None,
     preprocessing: Preprocessing | None = None,
     checkpoint: PathLike | None = None,
     labels: LabelKind | None = None,
@@ -145,7 +155,7 @@ def train(
 ) -> Trained:
     """Train a new "pmrnet" or "polyresnet". With `checkpoint`, a stopped run goes on."""
     plan = _Plan.checked(out, overwrite, options, seconds, device)
-    sizes = {"layers": layers, "branches": branches, "width": width}
+    sizes = {"layers": layers, "branches": branches, "width": width, "patch": patch}
     network = {"kind": net} | {name: size for name, size in sizes.items() if size is not None}
     with explained(ModelError, "There is no such network"):
         card = ModelCard.model_validate(

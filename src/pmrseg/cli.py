@@ -34,6 +34,9 @@ Images = Annotated[Path, Option(help="A folder of images.")]
 Masks = Annotated[Path, Option(help="A folder of masks, named after their images.")]
 ModelOut = Annotated[Path, Option(help="The .safetensors file to write.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+ObjectSize = Annotated[
+    float | None, Option(help="For nuclei: a typical one's width in pixels, if it is unusual.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 Labels = Annotated[
     Literal["classes", "instances"] | None, Option(help="What the masks' numbers are.")
@@ -61,13 +64,14 @@ def predict(
     ] = None,
     channel: Annotated[int | None, Option(help="Use one channel, counted from 0.")] = None,
     axes: Annotated[str | None, Option(help="What the axes are, as in ZYX or CYX.")] = None,
+    object_size: ObjectSize = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Write a mask for each image."""
     with _working("Predicting") as on_progress:
         result = pmrseg.predict_files(
-            model, inputs, out, format=format, axes=axes, channel=channel,
+            model, inputs, out, format=format, axes=axes, channel=channel, object_size=object_size,
             device=device, overwrite=overwrite, on_progress=on_progress,
         )  # fmt: skip
     print(f"Masks written to {out}: {len(result.written)}")
@@ -80,14 +84,16 @@ def evaluate(
     images: Images,
     masks: Masks,
     as_json: Annotated[bool, Option("--json", help="Print every case's scores as JSON.")] = False,
+    object_size: ObjectSize = None,
     labels: Labels = None,
     device: Device = "auto",
 ) -> None:
     """Score a model against known masks."""
     with _working("Scoring") as on_progress:
         result = pmrseg.evaluate(
-            model, images, masks, labels=labels, device=device, on_progress=on_progress
-        )
+            model, images, masks, labels=labels, object_size=object_size,
+            device=device, on_progress=on_progress,
+        )  # fmt: skip
     mean = asdict(result.mean)
     if as_json:
         details = {
@@ -114,6 +120,7 @@ def finetune(
     masks: Masks,
     out: ModelOut,
     seconds: Annotated[float, Option(help="How long to train for.")] = 60,
+    object_size: ObjectSize = None,
     labels: Labels = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
@@ -121,7 +128,7 @@ def finetune(
     """Train a model further on your own images and masks."""
     with _working("Training") as on_progress:
         trained = pmrseg.finetune(
-            model, images, masks, out, seconds=seconds, labels=labels,
+            model, images, masks, out, seconds=seconds, labels=labels, object_size=object_size,
             device=device, overwrite=overwrite, on_progress=on_progress,
         )  # fmt: skip
     _report(trained)
@@ -141,12 +148,18 @@ def train(
     layers: Annotated[int | None, Option(help="By default 4 (pmrnet) or 5.")] = None,
     branches: Annotated[int | None, Option(help="For pmrnet; by default 3.")] = None,
     width: Annotated[int | None, Option(help="By default 8; the papers' is 32.")] = None,
+    patch: Annotated[int | None, Option(help="Read squares of this side as one pixel.")] = None,
     field_px: Annotated[
         int | None, Option(min=16, max=8192, help="Resize each image's longer side to this.")
     ] = None,
     intensity: Annotated[
-        Literal["standard", "range", "clahe"], Option(help="How grey values are scaled.")
+        Literal["standard", "range", "clahe", "relative", "hounsfield"],
+        Option(help="How grey values are scaled."),
     ] = "standard",
+    framing: Annotated[
+        Literal["whole", "trimmed", "square"],
+        Option(help="Leave out flat margins; and squash what is left into a square."),
+    ] = "whole",
     checkpoint: Annotated[Path | None, Option(help="Save here, and resume from here.")] = None,
     labels: Labels = None,
     device: Device = "auto",
@@ -159,8 +172,8 @@ def train(
     with _working("Training") as on_progress:
         trained = pmrseg.train(
             net, images, masks, out, seconds=seconds, options=PRESETS[preset],
-            layers=layers, branches=branches, width=width,
-            preprocessing=Preprocessing(field_px=field_px, intensity=intensity),
+            layers=layers, branches=branches, width=width, patch=patch,
+            preprocessing=Preprocessing(field_px=field_px, intensity=intensity, framing=framing),
             checkpoint=checkpoint, labels=labels,
             device=device, overwrite=overwrite, on_progress=on_progress,
         )  # fmt: skip

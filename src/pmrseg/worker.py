@@ -29,22 +29,23 @@ _Request = tuple[Message, np.ndarray | None]
 
 
 @functools.lru_cache(maxsize=2)
-def _model(path: Path, device: str) -> Model:
+def _model(path: Path, device: str, object_size: float | None) -> Model:
     """Models in the library are never overwritten, so a path always means the same weights."""
-    return load_model(path, device)
+    return load_model(path, device, object_size=object_size)
 
 
 def _predict(request: Predict, pixels: np.ndarray, on_progress: OnProgress) -> np.ndarray:
     scan = Scan(
         pixels, request.axes, channel=request.channel, invert_for_display=request.invert_for_display
     )
-    return _model(request.model, request.device).predict(scan, on_progress)
+    return _model(request.model, request.device, request.object_size).segment(scan, on_progress)
 
 
 def _improve(request: Improve, on_progress: OnProgress) -> Done:
     if hasattr(os, "nice"):
         os.nice(10)  # painting comes first
-    parent, device = find_model(request.model), pick_device(request.device)
+    parent = find_model(request.model).for_objects_of(request.object_size)
+    device = pick_device(request.device)
     approved = ApprovedCases.open(request.cases)
     network, card = child_of(parent, approved.scheme.classes)
     options = FINETUNE.lasting(request.seconds)

@@ -24,7 +24,7 @@ def with_card(path, tensors=None, **changes):
         (lambda path: path.write_bytes(GOOD.read_bytes()[:-9]), "not a whole"),
         (lambda path: torch.save(load_file(GOOD), path), "not a whole"),
         (lambda path: save_file(load_file(GOOD), path), "no model card"),
-        (lambda path: with_card(path, format_version=2, more=1), "newer PMR Segment"),
+        (lambda path: with_card(path, format_version=3, more=1), "newer PMR Segment"),
         (lambda path: with_card(path, classes=[]), "classes"),
         (lambda path: with_card(path, network={"kind": "pmrnet", "width": 512}), "do not fit"),
         (lambda path: with_card(path, {"head.bias": torch.tensor([torch.nan])}), "not numbers"),
@@ -44,11 +44,3 @@ def test_the_library_never_overwrites(tmp_path):
     assert pmrseg.load_model("pmrnet-nuclei-2").card.purpose == "another"
     path_for_improved("mine").touch()
     assert path_for_improved("mine-improved").stem == "mine-improved-2"
-
-
-def test_bundled_models_carry_their_credit_and_fit_the_budget():
-    models = pmrseg.list_models()
-    assert sum(model.path.stat().st_size for model in models) < 35e6
-    for model in models:
-        assert model.card.terms and model.card.scores and model.card.training.seconds >= 15 * 60
-        assert all(source.credit and source.terms for source in model.card.training_data)

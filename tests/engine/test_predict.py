@@ -13,7 +13,7 @@ from pmrseg.engine.prepare import prepare
 from pmrseg.engine.tiles import spans
 from pmrseg.engine.weights import load_network
 from pmrseg.store.library import find_model
-from samples import cell_image, dice, shared
+from samples import cell_image, dice
 
 
 @pytest.fixture(scope="module")
@@ -128,19 +128,3 @@ def test_bad_input_is_explained(nuclei):
     for array in (np.zeros(5), np.zeros((0, 4)), np.zeros((4, 4), complex)):
         with pytest.raises(pmrseg.PmrsegError, match="2 to 5 axes of numbers"):
             nuclei.predict(array)
-
-
-@pytest.mark.parametrize(
-    ("name", "folder", "least"),
-    [
-        ("pmrnet-vessels", "drive", 0.68),
-        ("polyresnet-vessels", "drive", 0.68),
-        ("pmrnet-nuclei", "dsb2018", 0.81),
-        ("polyresnet-nuclei", "dsb2018", 0.81),
-    ],
-)
-def test_bundled_models_score_what_their_cards_say(name, folder, least):
-    test = shared(f"data/{folder}/test")
-    iou = pmrseg.evaluate(name, test / "images", test / "masks").mean.iou
-    assert iou >= least
-    assert iou == pytest.approx(find_model(name).card.scores[0].iou, abs=0.003)

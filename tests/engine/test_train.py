@@ -64,7 +64,7 @@ def test_a_crop_and_its_target_move_together(step, height, width):
     options = TrainingOptions(
         steps=1, crop_px=32, augmentation=Augmentation(warp_chance=0.5, zoom=2)
     )
-    images, targets = Sampler([Example(labels, labels)], card, options).batch(step)
+    images, targets, _ = Sampler([Example(labels, labels)], card, options).batch(step)
     assert images.shape == (4, 3, 32, 32) and targets.sum(1).max() <= 1 + 1e-5
     if labels.size > 8:
         torch.testing.assert_close(images[:, 0], targets[:, 1], atol=2e-3, rtol=0)

@@ -38,6 +38,10 @@ class WorkerError(PmrsegError):
     """The child process failed, or died."""
 
 
+class UnfamiliarImage(UserWarning):
+    """An image is far from what the model learned from."""
+
+
 class Cancelled(Exception):  # noqa: N818 - a request, not a fault
     """Raised by a progress callback to stop the work that called it."""
 

@@ -12,10 +12,13 @@ class Augmentation(Record):
 
     warp_chance: float = Field(default=0, ge=0, le=1)  # how often a crop is rotated and zoomed
     zoom: float = Field(default=1, ge=1, le=4)
+    stretch: float = Field(default=1, ge=1, le=2)  # of one axis against the other
+    overhang: float = Field(default=0, ge=0, le=0.5)  # how much of a crop may lie off the image
     hue: float = Field(default=0, ge=0, le=0.5)  # in turns
     saturation: float = Field(default=1, ge=1)
     gain: float = Field(default=1, ge=1)
-    offset: float = Field(default=0, ge=0)  # this and noise: in the image's standard deviations
+    offset: float = Field(default=0, ge=0)  # this, tint and noise: in the image's deviations
+    tint: float = Field(default=0, ge=0)  # an offset of each channel by itself
     gamma: float = Field(default=1, ge=1)
     blur_px: float = Field(default=0, ge=0, le=2)
     noise: float = Field(default=0, ge=0)

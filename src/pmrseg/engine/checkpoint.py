@@ -7,20 +7,19 @@ from pathlib import Path
 import torch
 from safetensors import safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from pmrseg.core.card import TrainingRun
 from pmrseg.core.errors import TrainingError, explained
 from pmrseg.core.files import write_atomically
-from pmrseg.nets import Network
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
     fingerprint: str  # of the settings and the data: only the same run may resume
-    network: Network
+    network: nn.Module
     optimiser: Optimizer
 
     def save(self, run: TrainingRun) -> None:

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pmrseg.engine.device import fastest_dtype
+
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ADAM_RMS = 0.2  # updates are scaled to AdamW's usual size, so that both take one rate
@@ -24,7 +26,8 @@ class Muon(torch.optim.AdamW):
                 continue
             momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
             momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
-            direction = _orthogonalised(kernel.grad.lerp(momentum, _MOMENTUM).flatten(1))
+            ahead = kernel.grad.lerp(momentum, _MOMENTUM).flatten(1)
+            direction = _orthogonalised(ahead.to(fastest_dtype(kernel.device)))
             size = group["lr"] * _ADAM_RMS * max(direction.shape) ** 0.5
             kernel.mul_(1 - group["lr"] * group["weight_decay"])
             kernel.sub_(direction.view(kernel.shape), alpha=size)

@@ -1,24 +1,29 @@
 """From a scan to its mask."""
 
 import itertools
+import warnings
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pmrseg.core.card import ModelCard
+from pmrseg.core.errors import UnfamiliarImage
 from pmrseg.core.progress import OnProgress, each, ignore_progress, part
 from pmrseg.core.scan import Scan
 from pmrseg.engine.device import fastest_dtype
-from pmrseg.engine.prepare import prepare, resize
+from pmrseg.engine.prepare import frame, prepare, resize
 from pmrseg.engine.tiles import spans
 from pmrseg.engine.tuning import tuned
 from pmrseg.nets import Network
 from pmrseg.nets.base import with_background
+from pmrseg.store.library import caution_for
 
 _TILE_PX = 1024
 _MARGIN_STRIDES = 2
 _MARGIN_PX = 64
+_MIRRORS: tuple[list[int], ...] = ([], [1], [2], [1, 2])
+_IN_MARGINS = -20.0  # the logit of every class outside the frame
 
 
 class Model:
@@ -38,8 +43,17 @@ class Model:
     def predict(
         self, image: Scan | np.ndarray, on_progress: OnProgress = ignore_progress
     ) -> np.ndarray:
-        """uint8 labels on the image's own grid, 0 = background. Volumes go slice by slice."""
+        """uint8 labels on the image's own grid, 0 = background. Volumes go slice by slice.
+
+        Warns with `UnfamiliarImage` if the image is far from what the model learned from.
+        """
         scan = image if isinstance(image, Scan) else Scan.from_array(image)
+        if caution := caution_for(scan, self.card):
+            warnings.warn(caution, UnfamiliarImage, stacklevel=2)
+        return self.segment(scan, on_progress)
+
+    def segment(self, scan: Scan, on_progress: OnProgress = ignore_progress) -> np.ndarray:
+        """`predict`, for callers that show the caution in their own way."""
         mask = np.empty(scan.mask_shape, np.uint8)
         planes = list(scan.planes())
         for done, plane in enumerate(planes):
@@ -50,18 +64,36 @@ class Model:
     @torch.inference_mode()
     def logits(self, picture: np.ndarray, on_progress: OnProgress = ignore_progress) -> Tensor:
         """(classes, H, W) for an (H, W) or (H, W, 3) picture. The background's logit is 0."""
-        image = prepare(picture, self.card.preprocessing)
+        box = frame(picture, self.card.preprocessing)
+        image = prepare(picture[box], self.card.preprocessing)
+        found = resize(self._tiled(image, on_progress), picture[box].shape[:2])
+        if found.shape[1:] == picture.shape[:2]:
+            return found
+        logits = torch.full((len(found), *picture.shape[:2]), _IN_MARGINS)
+        logits[:, *box] = found
+        return logits
+
+    def _tiled(self, image: Tensor, on_progress: OnProgress) -> Tensor:
         stride = self._network.stride
         margin = max(_MARGIN_PX, _MARGIN_STRIDES * stride)
         axes = (spans(length, stride, _TILE_PX, margin) for length in image.shape[1:])
         logits = torch.empty(len(self.card.classes), *image.shape[1:])
         for rows, columns in each(list(itertools.product(*axes)), on_progress):
-            tile = image[None, :, rows.read, columns.read].expand(1, 3, -1, -1)
-            tile = tile.to(self.device, self.dtype, memory_format=torch.channels_last, copy=True)
-            logits[:, rows.write, columns.write] = self._network(tile)[
-                0, :, rows.keep, columns.keep
-            ]
-        return resize(logits, picture.shape[:2])
+            tile = image[:, rows.read, columns.read].expand(3, -1, -1).to(self.device, self.dtype)
+            logits[:, rows.write, columns.write] = self._averaged(tile)[:, rows.keep, columns.keep]
+        return logits
+
+    def _averaged(self, tile: Tensor) -> Tensor:
+        if self.card.preprocessing.views == 8:
+            return (self._mirrored(tile) + self._mirrored(tile.mT).mT) / 2
+        return self._mirrored(tile)
+
+    def _mirrored(self, tile: Tensor) -> Tensor:
+        mirrors = _MIRRORS[: self.card.preprocessing.views]
+        batch = torch.stack([tile.flip(axes) for axes in mirrors])
+        found = self._network(batch.contiguous(memory_format=torch.channels_last)).float()
+        undone = [logits.flip(axes) for logits, axes in zip(found, mirrors, strict=True)]
+        return torch.stack(undone).mean(0)
 
 
 def labels_of(logits: Tensor) -> np.ndarray:

@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pmrseg.core.card import Preprocessing
+from pmrseg.core.errors import ImageError
+from pmrseg.core.hounsfield import AIR, as_hounsfield
 from pmrseg.core.intensity import (
     is_bright_field,
     lit_field,
@@ -15,6 +17,8 @@ from pmrseg.core.intensity import (
     robust_range,
     sample_stride,
 )
+from pmrseg.core.margins import Box, inside_margins
+from pmrseg.formats.limits import MAX_PLANE_PIXELS
 
 # Training varies the scale by more than this, so resampling would only blur.
 _SCALE_TOLERANCE = 0.06
@@ -24,12 +28,21 @@ def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
     """(C, H, W) maps at another size, averaged where they shrink."""
     if maps.shape[1:] == size:
         return maps
-    shrinks = size[0] < maps.shape[1]
+    shrinks = size[0] < maps.shape[1] or size[1] < maps.shape[2]
     return F.interpolate(maps[None], size, mode="bilinear", antialias=shrinks)[0]
 
 
+def frame(picture: np.ndarray, settings: Preprocessing) -> Box:
+    """The part of a picture that the network is shown. The rest is background."""
+    return np.s_[:, :] if settings.framing == "whole" else inside_margins(picture)
+
+
 def prepare(picture: np.ndarray, settings: Preprocessing) -> Tensor:
-    """(H, W) or (H, W, 3) pixels as (1 or 3, h, w) float32 at the working scale."""
+    """Framed (H, W) or (H, W, 3) pixels as (1 or 3, h, w) float32 at the working scale."""
+    if settings.intensity == "hounsfield":
+        # Air is 0, as is whatever lies off the image, and water is 2.
+        planes = torch.from_numpy(as_hounsfield(picture))[None].div_(-AIR / 2).add_(2)
+        return _at_working_scale(planes, max(planes.shape[1:]), settings)
     planes = _float_planes(picture)
     stride = sample_stride(*planes.shape[1:])
     if settings.dark_background and is_bright_field(
@@ -39,15 +52,25 @@ def prepare(picture: np.ndarray, settings: Preprocessing) -> Tensor:
     if settings.colour == "grey":
         planes = planes.mean(0, keepdim=True)
     thinned = planes[:, ::stride, ::stride].numpy()
-    if settings.field_px is None:
-        values = thinned.reshape(len(thinned), -1).copy()
-    else:
-        field = lit_field(thinned.max(0))
-        values = thinned[:, field]
-        scale = settings.field_px / (longer_side(field) * stride)
-        if abs(math.log(scale)) > _SCALE_TOLERANCE:
-            planes = resize(planes, tuple(max(1, round(n * scale)) for n in planes.shape[1:]))
+    field = lit_field(thinned.max(0)) if settings.field_px else np.ones(thinned.shape[1:], bool)
+    values = thinned[:, field]
+    planes = _at_working_scale(planes, longer_side(field) * stride, settings)
     return _normalise(planes, values, settings)
+
+
+def _at_working_scale(planes: Tensor, field_side: int, settings: Preprocessing) -> Tensor:
+    if settings.field_px and settings.framing == "square":
+        return resize(planes, (settings.field_px, settings.field_px))
+    scale = settings.field_px / field_side if settings.field_px else settings.zoom
+    if abs(math.log(scale)) <= _SCALE_TOLERANCE:
+        return planes
+    size = tuple(max(1, round(n * scale)) for n in planes.shape[1:])
+    if math.prod(size) > MAX_PLANE_PIXELS:
+        raise ImageError(
+            f"At the model's scale this image is over the limit of {MAX_PLANE_PIXELS // 10**6} "
+            "million pixels: crop it, or give a larger object size."
+        )
+    return resize(planes, size)
 
 
 def _float_planes(picture: np.ndarray) -> Tensor:
@@ -66,8 +89,10 @@ def _float_planes(picture: np.ndarray) -> Tensor:
 def _normalise(planes: Tensor, values: np.ndarray, settings: Preprocessing) -> Tensor:
     """Scale `planes` in place by the statistics of (C, n) `values` drawn from them."""
     low, high = robust_range(values)
+    centre = torch.from_numpy(values.mean(1))[:, None, None]
+    if settings.intensity == "relative":
+        return planes.sub_(centre).div_(centre.abs().clamp(min=0.05) / 3).clamp_(-8, 8)
     if settings.intensity == "standard":
-        centre = torch.from_numpy(values.mean(1))[:, None, None]
         # The floor keeps an empty channel's noise from being blown up.
         spread = torch.from_numpy(values.std(1)).clamp(min=0.02 * (high - low))[:, None, None]
         return planes.sub_(centre).div_(spread).clamp_(-8, 8)

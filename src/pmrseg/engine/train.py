@@ -6,18 +6,19 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pmrseg.core.card import ModelCard, TrainingRun
 from pmrseg.core.errors import Cancelled, TrainingError
 from pmrseg.core.example import Example
 from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import OnProgress, Progress, ignore_progress
+from pmrseg.core.survey import Survey
 from pmrseg.engine.checkpoint import Checkpoint
 from pmrseg.engine.device import fastest_dtype
 from pmrseg.engine.loss import bce_and_dice, weighted_bce
 from pmrseg.engine.muon import Muon
-from pmrseg.engine.sampling import Sampler
+from pmrseg.engine.sampling import Batch, Sampler
 from pmrseg.engine.schedule import Schedule
 from pmrseg.nets import Network
 
@@ -37,29 +38,36 @@ def fit(
     checkpoint_path: Path | None = None,
     on_progress: OnProgress = ignore_progress,
     asked_at: float | None = None,
+    extra_loss: nn.Module | None = None,
 ) -> ModelCard:
     """Train `network` in place, and give its card.
 
     With a checkpoint, a run that was stopped goes on from there. Without one, a slow start since
-    `asked_at` (by `time.monotonic`) comes out of the time budget.
+    `asked_at` (by `time.monotonic`) comes out of the time budget. `extra_loss` is given each
+    batch after the network has seen it, and is trained along with the network.
     """
     # A crop that spans only a cell or two of the coarsest map teaches it nothing but padding.
-    options = options.model_copy(update={"crop_px": max(options.crop_px, 4 * network.stride)})
-    sampler = Sampler(examples, card, options)
+    crop_px = max(options.crop_px, 4 * network.stride)
+    if card.preprocessing.framing == "square":  # these models judge the picture as a whole
+        crop_px = card.preprocessing.field_px or crop_px
+    options = options.model_copy(update={"crop_px": crop_px})
+    survey = Survey()
+    sampler = Sampler(survey.watching(examples), card, options)
     if options.seconds and asked_at and not checkpoint_path:
         late = max(0, time.monotonic() - asked_at - _FREE_START_SECONDS)
         left = max(options.seconds - late, _LEAST_SHARE * options.seconds)
         options = options.model_copy(update={"seconds": left})
     schedule = Schedule(options, len(sampler))
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    learner = nn.ModuleList([network, extra_loss]) if extra_loss else network
+    learner.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = _OPTIMISERS[options.optimiser](
-        network.parameters(), options.rate, weight_decay=options.weight_decay, foreach=True
+        learner.parameters(), options.rate, weight_decay=options.weight_decay, foreach=True
     )
 
     run, checkpoint = TrainingRun(steps=0, seconds=0), None
     if checkpoint_path:
         fingerprint = _fingerprint(card, options, sampler)
-        checkpoint = Checkpoint(checkpoint_path, fingerprint, network, optimiser)
+        checkpoint = Checkpoint(checkpoint_path, fingerprint, learner, optimiser)
         if checkpoint_path.exists():
             run = checkpoint.restore()
 
@@ -67,9 +75,12 @@ def fit(
     while schedule.fraction(run) < 1:
         optimiser.param_groups[0]["lr"] = schedule.rate(run)
         optimiser.zero_grad()
-        loss = _loss(network, sampler, run.steps, options, device)
+        batch = sampler.batch(run.steps)
+        loss = _loss(network, batch, sampler.label_pixels, options, device)
+        if extra_loss:
+            loss = loss + extra_loss(batch)
         loss.backward()
-        norm = torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM)
+        norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), _MAX_GRADIENT_NORM)
         if not (loss + norm).isfinite():
             raise TrainingError(
                 f"Training broke down at step {run.steps + 1} (the loss is no longer a number), "
@@ -88,24 +99,30 @@ def fit(
             raise
     if checkpoint:
         checkpoint.save(run)
-    return card.model_copy(update={"training": run})
+    return survey.noted_on(card).model_copy(update={"training": run})
 
 
 def _loss(
-    network: Network, sampler: Sampler, step: int, options: TrainingOptions, device: torch.device
+    network: Network,
+    batch: Batch,
+    label_pixels: Tensor,
+    options: TrainingOptions,
+    device: torch.device,
 ) -> Tensor:
-    images, targets = sampler.batch(step)
+    images, targets, _ = batch
     dtype = fastest_dtype(device)
     with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
         logits = network(images.to(device, memory_format=torch.channels_last))
     logits, targets = logits.float().contiguous(), targets.to(device)
     if options.loss == "weighted-bce":
-        return weighted_bce(logits, targets, sampler.label_pixels)
+        return weighted_bce(logits, targets, label_pixels)
     return bce_and_dice(logits, targets)
 
 
 def _fingerprint(card: ModelCard, options: TrainingOptions, sampler: Sampler) -> str:
-    model = card.model_dump_json(include={"parent", "network", "classes", "preprocessing"})
+    model = card.model_dump(include={"parent", "classes", "preprocessing"}, exclude_defaults=True)
     areas = [f"{pixels:.3g}" for pixels in sampler.label_pixels]
-    text = f"{model} {options.model_dump_json()} {len(sampler)} {areas}"
+    text = (
+        f"{model} {card.network} {options.model_dump(exclude_defaults=True)} {len(sampler)} {areas}"
+    )
     return hashlib.sha256(text.encode()).hexdigest()

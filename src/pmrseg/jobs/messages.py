@@ -17,6 +17,7 @@ class Predict(Record):
 
     kind: Literal["predict"] = "predict"
     model: Path
+    object_size: float | None = None
     device: str
     axes: str
     channel: int | None
@@ -26,6 +27,7 @@ class Predict(Record):
 class Improve(Record):
     kind: Literal["improve"] = "improve"
     model: Path
+    object_size: float | None = None
     device: str
     seconds: float
     cases: list[tuple[Case, Path]]  # each with the folder of its work

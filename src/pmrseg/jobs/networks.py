@@ -31,6 +31,7 @@ class Predictor:
     ) -> np.ndarray:
         request = Predict(
             model=model.path,
+            object_size=model.card.object_px,
             device=device,
             axes=scan.axes,
             channel=scan.channel,

@@ -5,27 +5,32 @@ from abc import ABC, abstractmethod
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pmrseg.nets.blocks import up
+
 
 class Network(nn.Module, ABC):
     """Maps (N, 3, H, W) images of any size to (N, classes, H, W) logits.
 
     The background's logit is a fixed 0, so one class is a sigmoid and several are a softmax.
+    With a `patch` above 1, each square of that many pixels a side is read as one pixel's channels.
     """
 
     head: nn.Conv2d
 
-    def __init__(self, stride: int) -> None:
+    def __init__(self, stride: int, patch: int) -> None:
         super().__init__()
-        self.stride = stride  # how many pixels one cell of the coarsest map spans
+        self.patch, self.inputs = patch, 3 * patch**2
+        self.stride = stride * patch  # how many pixels one cell of the coarsest map spans
 
     @abstractmethod
     def features(self, images: Tensor) -> Tensor:
-        """The head's input, for images whose sides are multiples of the stride."""
+        """The head's input, for patches of an image whose sides are multiples of the stride."""
 
     def forward(self, images: Tensor) -> Tensor:
         height, width = images.shape[-2:]
         padded = F.pad(images, (0, -width % self.stride, 0, -height % self.stride))
-        logits = self.head(self.features(padded))
+        patches = F.pixel_unshuffle(padded, self.patch) if self.patch > 1 else padded
+        logits = up(self.head(self.features(patches)), self.patch)
         return logits[..., :height, :width]
 
 

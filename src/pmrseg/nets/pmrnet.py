@@ -13,16 +13,16 @@ class PMRNet(Network):
     """Branch 0 is the finest; branch j sees the image halved j times. One branch is UNet++."""
 
     def __init__(
-        self, layers: int = 5, branches: int = 3, width: int = 32, classes: int = 1
+        self, layers: int = 5, branches: int = 3, width: int = 32, classes: int = 1, patch: int = 1
     ) -> None:
         if layers < 2 or min(branches, width, classes) < 1:
             raise ValueError("PMRNet needs at least 2 layers, 1 branch, width 1 and 1 class.")
-        super().__init__(stride=2 ** (layers + branches - 2))
+        super().__init__(stride=2 ** (layers + branches - 2), patch=patch)
         self.layers, self.branches = layers, branches
         channels = [width * 2**layer for layer in range(layers)]
         steps = list(pairwise(channels))
 
-        self.stem = Block(3, width, branches)
+        self.stem = Block(self.inputs, width, branches)
         self.plain_encoder = nn.ModuleList(Block(fine, deep) for fine, deep in steps)
         if branches > 1:
             self.fusing_encoder = nn.ModuleList(

@@ -10,7 +10,7 @@ from pmrseg.jobs.messages import Done, Improve
 from pmrseg.jobs.networks import Predictor, improve
 from pmrseg.session.notice import Notice, counted
 from pmrseg.session.review import Review
-from pmrseg.store.library import ModelEntry, add_model, list_models
+from pmrseg.store.library import ModelEntry, add_model, caution_for, list_models
 from pmrseg.store.record import ModelRef
 from pmrseg.store.settings import load_settings, remember
 from pmrseg.store.work_folder import Places
@@ -22,21 +22,35 @@ class Modelling:
         self.chosen = load_settings().model
         self.improved = ""  # the newest model that was trained here
         self.device = "auto"
+        self.object_size: float | None = None  # where the user overruled the model's own
         self.seconds = FINETUNE.seconds or 0
         self._review = review
         self._predictor = Predictor()
         self._predict_once_open = False
         self._predicting_for: object = None
+        self._cautions: dict[tuple[Path, int | None], str] = {}  # about the open image
         review.shown.connect(self._on_shown)
 
     @property
     def model(self) -> ModelEntry:
         if not self.models:
             raise ModelError("There are no models: choose a model file.")
-        return next((model for model in self.models if model.name == self.chosen), self.models[0])
+        model = next((model for model in self.models if model.name == self.chosen), self.models[0])
+        return model.for_objects_of(self.object_size)
+
+    @property
+    def caution(self) -> str:
+        """A sentence if the open image is far from what the chosen model learned from."""
+        if (case := self._review.open) is None:
+            return ""
+        model, channel = self.model, case.record.channel
+        if (key := (model.path, channel)) not in self._cautions:
+            self._cautions[key] = caution_for(case.scan.read_as(channel=channel), model.card)
+        return self._cautions[key]
 
     def choose(self, name: str) -> None:
-        self.chosen = name
+        if name != self.chosen:
+            self.chosen, self.object_size = name, None
         remember(model=name)
 
     def choose_file(self, path: Path) -> None:
@@ -80,6 +94,7 @@ class Modelling:
             raise TrainingError("Approve at least one mask first: only those are learned from.")
         request = Improve(
             model=self.model.path,
+            object_size=self.object_size,
             device=self.device,
             seconds=self.seconds,
             cases=[(case, places.case_folder(case)) for case in cases],
@@ -101,6 +116,7 @@ class Modelling:
 
     def _on_shown(self) -> None:
         """Once the user has predicted one image of a list, the next ones need no click."""
+        self._cautions.clear()
         asked, self._predict_once_open = self._predict_once_open, False
         if case := self._review.open:
             self._predictor.warm_up()

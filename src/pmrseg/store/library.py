@@ -1,5 +1,6 @@
 """The models that the user can pick: the bundled ones, and their own."""
 
+import functools
 import itertools
 import os
 import re
@@ -7,9 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pmrseg.core.card import ModelCard
+from pmrseg.core.card import Look, ModelCard
 from pmrseg.core.errors import ModelError, explained
+from pmrseg.core.familiarity import caution
 from pmrseg.core.files import write_atomically
+from pmrseg.core.scan import Scan
 from pmrseg.store.model_file import SUFFIX, read_card
 from pmrseg.store.settings import home
 
@@ -25,6 +28,9 @@ class ModelEntry:
     def name(self) -> str:
         return self.path.stem
 
+    def for_objects_of(self, pixels: float | None) -> "ModelEntry":
+        return ModelEntry(self.path, self.card.for_objects_of(pixels))
+
 
 def _files() -> list[Path]:
     return [path for f in (BUNDLED, home() / "models") for path in sorted(f.glob(f"*{SUFFIX}"))]
@@ -37,6 +43,16 @@ def list_models() -> list[ModelEntry]:
         with suppress(ModelError):
             entries.append(ModelEntry(path, read_card(path)))
     return entries
+
+
+def caution_for(scan: Scan, card: ModelCard) -> str:
+    """A sentence if the image is far from what a model learned from, or else nothing."""
+    return caution(scan, card.looks, _bundled_looks())
+
+
+@functools.cache
+def _bundled_looks() -> dict[str, tuple[Look, ...]]:
+    return {path.stem: read_card(path).looks for path in sorted(BUNDLED.glob(f"*{SUFFIX}"))}
 
 
 def find_model(model: str | os.PathLike[str]) -> ModelEntry:
