@@ -3,7 +3,17 @@
 from pathlib import Path
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDialog, QFileDialog, QMessageBox, QPlainTextEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QDialog,
+    QFileDialog,
+    QInputDialog,
+    QMessageBox,
+    QPlainTextEdit,
+    QVBoxLayout,
+    QWidget,
+)
+
+_MODELS = "Models (*.safetensors)"
 
 
 def ask_folder(parent: QWidget, title: str) -> Path | None:
@@ -16,9 +26,25 @@ def ask_images(parent: QWidget) -> list[Path]:
 
 
 def ask_model_file(parent: QWidget) -> Path | None:
-    kinds = "Models (*.safetensors);;All files (*)"
+    kinds = f"{_MODELS};;All files (*)"
     chosen, _ = QFileDialog.getOpenFileName(parent, "Choose a model file", "", kinds)
     return Path(chosen) if chosen else None
+
+
+def ask_model_destination(parent: QWidget, name: str) -> Path | None:
+    dialog = QFileDialog(parent, "Export the model", name, _MODELS)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix("safetensors")  # before it asks about replacing a file
+    return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+
+
+def ask_text(parent: QWidget, title: str, text: str) -> str:
+    return QInputDialog.getText(parent, "PMR Segment", title, text=text)[0]
+
+
+def ask_number(parent: QWidget, title: str, number: int, most: int) -> int | None:
+    chosen, accepted = QInputDialog.getInt(parent, "PMR Segment", title, number, 1, most)
+    return chosen if accepted else None
 
 
 def confirm(parent: QWidget, question: str, verb: str) -> bool:

@@ -1,4 +1,4 @@
-"""The only code that touches napari's layers."""
+"""The open case as napari's layers."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from napari import Viewer
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils import CyclicLabelColormap
 
-from napari_pmrseg.layer_data import CASE_KEY, FILES_KEY, image_layers, side_markers
+from napari_pmrseg.layer_data import CASE_KEY, CLASSES_KEY, FILES_KEY, image_layers, side_markers
 from pmrseg.core.case import Case
-from pmrseg.core.display import LABEL_COLOURS
+from pmrseg.core.classes import MAX_CLASSES, Classes
 from pmrseg.core.scan import Scan
 from pmrseg.formats.limits import check_claim
 from pmrseg.session.open_case import OpenCase
@@ -31,6 +31,7 @@ class Layers:
         self._ours: list[Layer] = []
         self._adopted: dict[tuple[Path, ...], Image] = {}
         self._tools: dict[str, Any] = {"opacity": 0.6}
+        self._classes = Classes()
         review.shown.connect(self._show)
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.layers.events.removing.connect(self._claim_gl_context)
@@ -87,6 +88,40 @@ class Layers:
         if self.image is not None:
             self.image.contrast_limits = limits
 
+    def colour_as(self, classes: Classes) -> None:
+        changed, self._classes = classes.colours != self._classes.colours, classes
+        if changed and self.mask is not None:
+            self.mask.colormap = self._colormap()
+
+    def paint_with(self, label: int) -> None:
+        if self.mask is not None:
+            self.select(self.mask)
+            self.mask.selected_label, self.mask.mode = label, "paint"
+
+    def shows(self, case: OpenCase) -> bool:
+        return self.mask is not None and self.mask.metadata[CASE_KEY]() is case
+
+    def holds(self, layer: Layer | None) -> bool:
+        return layer is not None and layer in self._viewer.layers
+
+    def select(self, layer: Layer | None) -> None:
+        self._viewer.layers.selection.active = layer
+
+    def add_over_mask(self, kind: Callable[..., Any], **options: Any) -> Any:
+        """A new layer that lies where the mask does, and leaves with it."""
+        self._add(layer := kind(**options, **_placing(self.mask)))
+        self.select(self.mask)
+        return layer
+
+    def outline(self, labels: np.ndarray, name: str, colour: str) -> None:
+        colormap = CyclicLabelColormap(colors=["transparent", colour])
+        layer = self.add_over_mask(Labels, data=labels, name=name, colormap=colormap, opacity=1)
+        layer.contour, layer.editable = max(1, round(max(labels.shape[-2:]) / 500)), False
+
+    def _colormap(self) -> CyclicLabelColormap:
+        colours = map(self._classes.colour, range(1, MAX_CLASSES + 1))
+        return CyclicLabelColormap(colors=["transparent", *colours])
+
     def _claim_gl_context(self) -> None:
         """napari frees a removed layer's textures in whichever context is current.
 
@@ -132,9 +167,12 @@ class Layers:
         self.mask = layer = Labels(
             case.mask,
             name="mask",
-            colormap=CyclicLabelColormap(colors=["transparent", *LABEL_COLOURS]),
-            metadata={CASE_KEY: lambda: case},
-            **{name: getattr(image, name) for name in _TRANSFORMS},
+            colormap=self._colormap(),
+            metadata={
+                CASE_KEY: lambda: case,
+                CLASSES_KEY: lambda: self._review.worklist.classes.names,
+            },
+            **_placing(image),
         )
         self._add(layer)
         for name, value in self._tools.items():
@@ -153,13 +191,15 @@ class Layers:
             return wrapped
 
         layer.events.data.connect(on_new_array)
+        layer.events.selected_label.connect(lambda _: self._review.changed.emit())
         # napari has no event for undo or redo.
         layer.undo, layer.redo = then_tell_case(layer.undo), then_tell_case(layer.redo)
         case.replace_mask = lambda new: _replace_as_one_step(layer, new)
 
     def _follow_image(self, event: Any) -> None:
-        if self.mask is not None and event.source is self.image:
-            setattr(self.mask, event.type, getattr(self.image, event.type))
+        for layer in self._ours:
+            if event.source is self.image and isinstance(layer, Labels | Shapes):
+                setattr(layer, event.type, getattr(self.image, event.type))
 
     def _disown(self, layer: Layer) -> None:
         self._adopted = {files: own for files, own in self._adopted.items() if own is not layer}
@@ -183,6 +223,10 @@ class Layers:
         """A mask that could not be saved outlives its deleted layer, and gets it back."""
         if self.mask is not None and self.mask not in self._viewer.layers:
             self._viewer.add_layer(self.mask)
+
+
+def _placing(layer: Layer | None) -> dict[str, Any]:
+    return {name: getattr(layer, name) for name in _TRANSFORMS}
 
 
 def _replace_as_one_step(layer: Labels, new: np.ndarray) -> None:

@@ -1,49 +1,122 @@
-"""The model library: every model, with what its card says."""
+"""The model library: every model and version, with what its card says."""
 
 import napari
-from qtpy.QtWidgets import QListWidget
+from qtpy.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from napari_pmrseg import dialogs
+from napari_pmrseg.comparison import show_comparison
 from napari_pmrseg.widgets import Part, allow, label, row
 from napari_pmrseg.workspace import Workspace
+from pmrseg.session.notice import Notice
+from pmrseg.session.trial import Trial
+from pmrseg.store.history import read_history
+from pmrseg.store.keeping import export_model
+from pmrseg.store.library import ModelEntry
 
 
 class ModelLibrary(Part):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(Workspace.of(napari_viewer))
-        self.list = QListWidget()
-        self.card = label()
-        self.use = self.button("Use this model", self._use, main=True)
-        self.add_file = self.button("Add a model file…", self._add_file)
-        self.error = label()
-        self.add(self.list, self.card, row(self.use, self.add_file), self.error)
+        self.list = QTreeWidget()
+        self.list.setHeaderLabels(["Model", "Cases", "Dice"])
+        self.list.setIndentation(10)
+        if header := self.list.header():
+            header.setStretchLastSection(False)
+            header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.card, self.error = label(), label()
+        self.use = self.button("Use this model", lambda: self._use(self.selected), main=True)
+        self.go_back = self.button("Go back", lambda: self._use(self._before_current()))
+        more, self.menu = self.more_button(self._fill_menu)
+        self.add(self.list, self.card, row(self.use, self.go_back, more), self.error)
         self.column.setContentsMargins(6, 2, 6, 6)
         self.setMinimumWidth(280)
-        self.list.currentRowChanged.connect(self._describe)
+        self._listed: list[ModelEntry] = []
+        self.list.currentItemChanged.connect(self._describe)
         self.refresh()
 
+    @property
+    def selected(self) -> ModelEntry:
+        name = item.text(0) if (item := self.list.currentItem()) else ""
+        return next((m for m in self.modelling.models if m.name == name), self.modelling.model)
+
     def refresh(self) -> None:
-        models, notice = self.modelling.models, self.review.notice
-        if self.list.count() != len(models):
+        if self._listed is not self.modelling.models:
+            self._listed, selected = self.modelling.models, self.selected
             self.list.clear()
-            self.list.addItems([model.name for model in models])
-            self.list.setCurrentRow(models.index(self.modelling.model))
+            self._fill(selected)
         self._describe()
+        notice = self.review.notice
         self.error.setText(notice.text if notice.level == "error" else "")
 
+    def _fill(self, selected: ModelEntry) -> None:
+        """Each version lies below its parent."""
+        items = {}
+        for model in self._listed:
+            card = model.card
+            own = card.training_data[-1:] if card.parent else card.training_data
+            dice = f"{card.scores[0].dice:.2f}" if card.scores else ""
+            items[model.name] = QTreeWidgetItem([model.name, str(sum(s.images for s in own)), dice])
+        for model in self._listed:
+            # Cards from elsewhere may name each other as parents.
+            line = [model]
+            while (older := self.modelling.parent_of(line[-1])) and older not in line:
+                line.append(older)
+            if line[1:] and not older:
+                items[line[1].name].addChild(items[model.name])
+            else:
+                self.list.addTopLevelItem(items[model.name])
+        self.list.expandAll()
+        self.list.setCurrentItem(items[selected.name])
+
     def _describe(self) -> None:
-        models = self.modelling.models
-        model = models[self.list.currentRow()]
+        model, before = self.selected, self._before_current()
         rows = model.card.describe()
         if model.card.parent:
-            names = {other.card.id: other.name for other in models}
-            rows.append(("Improved from", names.get(model.card.parent, "a model that is not here")))
+            parent = self.modelling.parent_of(model)
+            rows.append(("Improved from", parent.name if parent else "a model that is not here"))
+        if history := read_history(model.path):
+            rows.append(("Verdict", history.verdict.describe()))
         self.card.setText("\n".join(map(": ".join, rows)))
-        allow(self.use, "This model is in use." * (model == self.modelling.model))
+        allow(self.use, "This model is in use." * (model.path == self.modelling.model.path))
+        back = f"Use {before.name} again." if before else ""
+        allow(self.go_back, "The model in use has no earlier version." * (not before), back)
 
-    def _use(self) -> None:
-        self.modelling.choose(self.modelling.models[self.list.currentRow()].name)
+    def _fill_menu(self) -> None:
+        own = not self.selected.bundled
+        self.offer(self.menu, "Compare with its parent…", self._compare if own else None)
+        self.offer(self.menu, "Rename…", self._rename if own else None)
+        self.offer(self.menu, "Delete…", self._delete if own else None)
+        self.offer(self.menu, "Export for a colleague…", self._export)
+        self.offer(self.menu, "Import a model file…", self._import)
 
-    def _add_file(self) -> None:
+    def _before_current(self) -> ModelEntry | None:
+        return self.modelling.parent_of(self.modelling.model)
+
+    def _use(self, model: ModelEntry | None) -> None:
+        if model:
+            self.modelling.choose(model.name)
+
+    def _compare(self) -> None:
+        show_comparison(self, Trial.of(self.selected.name, self.modelling.models))
+
+    def _rename(self) -> None:
+        model = self.selected
+        if name := dialogs.ask_text(self, "The model's new name", model.name).strip():
+            self.modelling.rename(model, name)
+            self.review.tell(Notice())
+
+    def _delete(self) -> None:
+        model = self.selected
+        if dialogs.confirm(self, f"Delete {model.name} for good? Your masks stay.", "Delete"):
+            self.modelling.delete(model)
+
+    def _export(self) -> None:
+        model = self.selected
+        if path := dialogs.ask_model_destination(self, model.path.name):
+            export_model(model, path)
+            self.review.tell(Notice(f"Exported {model.name} to {path}."))
+
+    def _import(self) -> None:
         if path := dialogs.ask_model_file(self):
             self.modelling.choose_file(path)

@@ -19,10 +19,11 @@ from qtpy.QtWidgets import (
 )
 
 from napari_pmrseg.workspace import Workspace
+from pmrseg.jobs.job import Job
 
 _SHRINKS = QSizePolicy.Policy.Ignored
 _PROGRESS_MS = 100
-_LEVEL_COLOURS = {"info": "#0b6bcb", "warning": "#e09b00", "error": "#e5484d"}
+_LEVEL_COLOURS = {"info": "#0b6bcb", "good": "#1fa35c", "warning": "#e09b00", "error": "#e5484d"}
 
 
 def label(text: str = "") -> QLabel:
@@ -41,6 +42,13 @@ def show_text(widget: QLabel, text: str) -> None:
 
 def mark(widget: QLabel, level: str) -> None:
     widget.setStyleSheet(f"border-left: 4px solid {_LEVEL_COLOURS[level]}; padding: 2px")
+
+
+def highlight(button: QPushButton, main: bool) -> None:
+    button.setStyleSheet(
+        main * "QPushButton:enabled { background: #0b6bcb; color: white; font-weight: bold }"
+        "QPushButton:enabled:hover { background: #1b7fe0 }"
+    )
 
 
 def tooltip(text: str) -> str:
@@ -84,9 +92,9 @@ class Part(QWidget):
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.setSpacing(3)
         if title:
-            heading = label(title)
-            heading.setStyleSheet("font-weight: bold")
-            self.add(heading)
+            self.heading = label(title)
+            self.heading.setStyleSheet("font-weight: bold")
+            self.add(self.heading)
         workspace.changed.connect(self.refresh)
 
     def refresh(self) -> None:
@@ -110,11 +118,7 @@ class Part(QWidget):
         widget.clicked.connect(self.slot(action))
         # The keys stay with the canvas, where Space pans rather than clicks this again.
         widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        if main:
-            widget.setStyleSheet(
-                "QPushButton:enabled { background: #0b6bcb; color: white; font-weight: bold }"
-                "QPushButton:enabled:hover { background: #1b7fe0 }"
-            )
+        highlight(widget, main)
         return widget
 
     def more_button(self, fill_menu: Callable[[], None]) -> tuple[QPushButton, QMenu]:
@@ -173,7 +177,7 @@ class JobBar(Part):
         super().__init__(workspace)
         self._kinds = kinds
         self.bar = QProgressBar()
-        self.stop = self.button("Stop", lambda: self.review.jobs.cancel(*kinds))
+        self.stop = self.button("Stop", self.halt)
         self.add(row(self.bar, self.stop))
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._draw)
@@ -185,6 +189,12 @@ class JobBar(Part):
         elif not self._timer.isActive():
             self._timer.start(_PROGRESS_MS)  # work that ends sooner never makes the panel jump
 
+    def halt(self) -> None:
+        self.review.jobs.cancel(*self._kinds)
+
+    def words(self, job: Job[object]) -> str:
+        return f"{job.label} %p%" if job.progress.fraction else f"{job.label}…"
+
     def _draw(self) -> None:
         job = next((job for k, job in self.review.jobs.running.items() if k in self._kinds), None)
         self.setVisible(job is not None)
@@ -192,4 +202,4 @@ class JobBar(Part):
             self._timer.stop()
             return
         self.bar.setValue(round(100 * job.progress.fraction))
-        self.bar.setFormat(f"{job.label} %p%" if job.progress.fraction else f"{job.label}…")
+        self.bar.setFormat(self.words(job))

@@ -11,8 +11,10 @@ from qtpy.QtWidgets import QLineEdit, QTextEdit, QWidget
 
 from napari_pmrseg.dialogs import confirm
 from napari_pmrseg.layers import Layers
+from napari_pmrseg.part_layer import PartLayer
 from pmrseg.core.errors import PmrsegError
 from pmrseg.formats.kinds import is_ours
+from pmrseg.session.improving import Improving
 from pmrseg.session.modelling import Modelling
 from pmrseg.session.review import Review
 from pmrseg.store.model_file import SUFFIX
@@ -30,7 +32,9 @@ class Workspace(QObject):
         super().__init__(window)
         self.review = review = Review()
         self.layers = Layers(viewer, review)
+        self.parts = PartLayer(self.layers, review)
         self.modelling = modelling = Modelling(review)
+        self.improving = Improving(review, modelling)
         self._window = window
 
         review.changed.connect(self._announce)
@@ -46,6 +50,7 @@ class Workspace(QObject):
         def shut_down() -> None:  # holds no Qt object, as those may be gone by then
             atexit.unregister(shut_down)
             with review.changed.blocked(), review.jobs.changed.blocked():
+                review.approvals_changed.disconnect()
                 review.jobs.cancel(*review.jobs.running)
                 modelling.close()
                 with suppress(PmrsegError):
@@ -83,6 +88,7 @@ class Workspace(QObject):
         return False
 
     def _announce(self) -> None:
+        self.layers.colour_as(self.modelling.classes)
         self.changed.emit()
 
     def _tick(self) -> None:

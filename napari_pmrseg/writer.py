@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_pmrseg.layer_data import CASE_KEY
+from napari_pmrseg.layer_data import CASE_KEY, CLASSES_KEY
 from pmrseg.core.scan import Scan
 from pmrseg.formats.export import write_mask
 
@@ -14,7 +14,8 @@ def write_labels(path: str, data: Any, options: dict[str, Any]) -> list[str]:
     labels = np.asarray(data[0] if options.get("multiscale") else data)
     case = options["metadata"].get(CASE_KEY, lambda: None)()
     scan = case.scan if case else Scan.from_array(labels, "FTZYX"[-labels.ndim :])
-    classes = case.record.model.classes if case and case.record.model else ()
+    named = options["metadata"].get(CLASSES_KEY, tuple)()
+    classes = named or (case.record.model.classes if case and case.record.model else ())
     reviewed = bool(case and case.has_human_work())
     write_mask(path, labels, scan, classes=classes, reviewed=reviewed, overwrite=True)
     return [path]

@@ -5,10 +5,11 @@ import os
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_dilation, gaussian_filter
 
 SHARED = Path(os.environ.get("PMRSEG_SHARED", Path(__file__).parents[2] / "shared"))
 
@@ -17,6 +18,11 @@ def shared(name):
     if not (SHARED / name).exists():
         pytest.skip(f"the real images in {name} are not here: set PMRSEG_SHARED")
     return SHARED / name
+
+
+def workers():
+    children = (p for p in psutil.Process().children() if p.status() != psutil.STATUS_ZOMBIE)
+    return [child for child in children if "pmrseg.worker" in child.cmdline()]
 
 
 def cell_image(seed=0, shape=(96, 128)):
@@ -42,6 +48,19 @@ def cell_folders(root, count):
         image, mask = cell_image(number)
         save(root / "images" / f"cell{number}.png", image)
         save(root / "masks" / f"cell{number}.png", mask * 255)
+    return root
+
+
+def ring_image(seed):
+    """A task that no bundled model knows: the ring around each disc."""
+    image, discs = cell_image(seed)
+    return image, (binary_dilation(discs, iterations=5) & (discs == 0)).astype(np.uint8)
+
+
+def ring_folders(root, count, name="cell{}.png"):
+    for number in range(count):
+        for kind, pixels in zip(("images", "masks"), ring_image(number), strict=True):
+            save(root / kind / name.format(number, number // 2), pixels)
     return root
 
 

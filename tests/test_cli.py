@@ -11,7 +11,16 @@ from typer.testing import CliRunner
 
 import pmrseg
 from pmrseg.cli import app
-from samples import cell_image, dice, dicom_series, expected_formats, phantom, save, shared
+from samples import (
+    cell_folders,
+    cell_image,
+    dice,
+    dicom_series,
+    expected_formats,
+    phantom,
+    save,
+    shared,
+)
 
 NUCLEI = ("--model", "pmrnet-nuclei")
 
@@ -147,3 +156,18 @@ def test_a_mistake_gets_one_line(cells, monkeypatch, arguments, cause):
     result = run(*arguments.split())
     assert result.exit_code == 1
     assert cause in result.stderr and result.stderr.count("\n") == 1
+
+
+def test_finetune_prints_the_verdict_and_ctrl_c_keeps_the_result(tmp_path):
+    out = tmp_path / "new.safetensors"
+    script = (
+        "import signal, pmrseg.engine.monitor as m; from pmrseg.cli import app;"
+        "call = m.Monitor.__call__;"
+        "m.Monitor.__call__ = lambda *a: (call(*a), signal.raise_signal(signal.SIGINT)); app()"
+    )
+    command = ("finetune", *NUCLEI, *folders(cell_folders(tmp_path, 6)), "--out", out)
+    done = subprocess.run(
+        [sys.executable, "-c", script, *command], capture_output=True, text=True, check=True
+    )
+    assert "1 held-back case" in done.stdout and ".png" in done.stdout.splitlines()[-1]
+    assert pmrseg.load_model(out).card.training.steps == 2

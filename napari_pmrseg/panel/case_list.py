@@ -31,5 +31,6 @@ class CaseList(QAbstractListModel):
             return None
         case, record = self._worklist.cases[index.row()], self._worklist.records[index.row()]
         if role == Qt.ItemDataRole.DisplayRole:
-            return f"{_MARKS[record.status]} {case.name}{' ⚑' * record.flagged}"
+            partly = record.teaches and record.status != "approved"
+            return f"{'▣' if partly else _MARKS[record.status]} {case.name}{' ⚑' * record.flagged}"
         return tooltip(f"{case.name}: {record.status}\n{record.note}".strip())

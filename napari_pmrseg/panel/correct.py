@@ -4,11 +4,13 @@ from functools import partial
 
 from qtpy.QtWidgets import QCheckBox, QLineEdit
 
+from napari_pmrseg.panel.painting import Painting
 from napari_pmrseg.panel.slices import SliceApproval
 from napari_pmrseg.widgets import Part, allow, label, row, show_text
 from napari_pmrseg.workspace import Workspace
 from pmrseg.session.open_case import OpenCase
 from pmrseg.store.case_files import Version, read_labels
+from pmrseg.store.record import CaseRecord
 
 _MENU_VERSIONS = 20
 _STATES = {
@@ -24,6 +26,7 @@ class CorrectStep(Part):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Correct")
         self.state = label()
+        self.painting = Painting(workspace)
         self.slices = SliceApproval(workspace)
         self.note = QLineEdit()
         self.note.setPlaceholderText("Note")
@@ -33,14 +36,14 @@ class CorrectStep(Part):
         self.approve = self.button("Approve and next", self._approve, main=True)
         self.skip = self.button("Skip", self._skip)
         self.more, self.menu = self.more_button(self._fill_menu)
-        self.add(self.state, row(self.note, self.flag), self.slices)
+        self.add(self.state, self.painting, row(self.note, self.flag), self.slices)
         self.add(row(self.approve, self.skip, self.more))
 
     def refresh(self) -> None:
         review, case = self.review, self.review.open
         unsaved = "Not saved!" if review.save_error else ""
         closed = "No mask is open. Click an image in the list." if review.source else ""
-        show_text(self.state, (unsaved or _STATES[case.record.status]) if case else closed)
+        show_text(self.state, (unsaved or _state(case.record)) if case else closed)
         note = case.record.note if case else ""
         if self.note.text() != note:
             self.note.setText(note)
@@ -49,7 +52,7 @@ class CorrectStep(Part):
         opening = "The next image is opening." * ("open" in review.jobs.running)
         unless = opening or "Open an image first." * (case is None)
         predicting = "Wait for the prediction, or stop it." * ("predict" in review.jobs.running)
-        for widget in (self.note, self.flag, self.more):
+        for widget in (self.painting, self.note, self.flag, self.more):
             allow(widget, unless)
         allow(self.slices, unless or predicting)
         allow(self.approve, unless or predicting, "The whole mask is right: learn from it.")
@@ -73,7 +76,7 @@ class CorrectStep(Part):
     def _fill_menu(self) -> None:
         if (case := self.review.open) is None:
             return
-        withdraw = case.withdraw_approval if case.record.approved else None
+        withdraw = case.withdraw_approval if case.record.teaches else None
         self.offer(self.menu, "Take the approval back", withdraw)
         revert = case.revert_to_prediction if case.record.model else None
         self.offer(self.menu, "Go back to the model's prediction", revert)
@@ -84,6 +87,12 @@ class CorrectStep(Part):
             self.offer(menu, text, partial(_restore, case, version))
             if number % _MENU_VERSIONS == 0:
                 menu = menu.addMenu("Older") or menu
+
+
+def _state(record: CaseRecord) -> str:
+    if record.parts and record.status != "approved":
+        return "✔ Approved in the green outline only."
+    return _STATES[record.status]
 
 
 def _restore(case: OpenCase, version: Version) -> None:

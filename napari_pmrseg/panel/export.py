@@ -4,8 +4,8 @@ from napari_pmrseg import dialogs
 from napari_pmrseg.widgets import JobBar, Part, allow, fill, row
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.case import Case
+from pmrseg.core.words import counted
 from pmrseg.session.exchange import export_masks
-from pmrseg.session.notice import counted
 
 _FORMATS = [
     ("Automatic", None),

@@ -1,32 +1,93 @@
-"""Step 4: learn from the approved masks, in the background."""
+"""Step 4: learn from the approved masks in the background, and see whether that helped."""
 
-from napari_pmrseg.widgets import JobBar, Part, allow, label, row
+from napari_pmrseg import dialogs
+from napari_pmrseg.comparison import show_comparison
+from napari_pmrseg.panel.curves import CurvePlot
+from napari_pmrseg.widgets import JobBar, Part, allow, fill, highlight, label, mark, row, show_text
 from napari_pmrseg.workspace import Workspace
+from pmrseg.core.words import duration
+from pmrseg.jobs.job import Job
 from pmrseg.session.notice import Notice
+
+_BUDGETS = (60.0, 300.0, 1800.0)
+_LONGEST_SECONDS = 24 * 3600
+
+
+class _LearningBar(JobBar):
+    def halt(self) -> None:
+        self.workspace.improving.stop()
+
+    def words(self, job: Job[object]) -> str:
+        if job.stopping or not job.progress.fraction:
+            return f"{job.label}…"
+        return f"{duration(self.workspace.improving.curves.seconds_left)} left"
 
 
 class ImproveStep(Part):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Improve")
-        self.count = label()
+        self._improving = improving = workspace.improving
         self.improve = self.button("Improve model", self._improve, main=True)
-        self.progress = JobBar(workspace, "improve")
-        self.use_new = self.button(
-            "Use the new model", lambda: self.modelling.choose(self.modelling.improved)
-        )
-        self.add(self.count, row(self.improve, self.use_new, self.progress))
+        self.budget = self.choice(self._set_budget)
+        self.budget.setToolTip("How long to learn for")
+        self.progress = _LearningBar(workspace, "improve")
+        self.progress.stop.setToolTip("End now, and keep the best result so far")
+        self.curves = CurvePlot(improving)
+        self.verdict = label()
+        self.use_new = self.button("Use the new model", self._use_new)
+        self.compare = self.button("Compare…", self._compare)
+        self._start, self._decide = row(self.improve, self.budget), row(self.use_new, self.compare)
+        self.add(self._start, self.progress, self.curves, self.verdict, self._decide)
+        self._better: bool | None = None
 
     def refresh(self) -> None:
-        worklist, modelling = self.review.worklist, self.modelling
-        approved = len(worklist.approved())
-        self.count.setText(f"Images to learn from: {approved} of {len(worklist.cases)}")
-        self.count.setVisible(bool(worklist.cases))
+        worklist, running = self.review.worklist, self.review.jobs.running
+        approved, learning = len(worklist.teaching()), "improve" in running
+        self.heading.setText(
+            "Improve" + f", from {approved} of {len(worklist.cases)} images" * bool(approved)
+        )
         unless = "" if approved else "Approve at least one mask first."
-        if learning := "improve" in self.review.jobs.running:
-            unless = "The model is learning. You can go on correcting."
         allow(self.improve, unless, "Train a copy of the model on the approved masks.")
-        self.use_new.setVisible(not learning and modelling.improved not in ("", modelling.chosen))
+        seconds = self._improving.options.seconds or 0
+        budgets: list[tuple[str, object]] = [(duration(s), s) for s in sorted({*_BUDGETS, seconds})]
+        fill(self.budget, [*budgets, ("Other…", None)], seconds)
+        self._start.setVisible(not learning)
+        self.curves.setVisible(learning)
+        self._show_verdict(hidden=learning)
+
+    def _show_verdict(self, hidden: bool) -> None:
+        trial, chosen = self._improving.trial, self.modelling.model.path
+        if hidden or trial is None or chosen not in (trial.old.path, trial.new.path):
+            self.verdict.hide()
+            self._decide.hide()
+            return
+        verdict, in_use = trial.history.verdict, chosen == trial.new.path
+        later = " The next cases that you approve will check it." * (not verdict.scores)
+        show_text(self.verdict, verdict.describe() + later)
+        if verdict.better != self._better:
+            self._better = verdict.better
+            mark(self.verdict, "good" if verdict.better else "warning")
+            highlight(self.use_new, verdict.better)
+        allow(self.use_new, "The new model is in use." * in_use, f"Switch to {trial.new.name}.")
+        allow(self.compare, "No case has checked it yet." * (not verdict.scores), "Case by case.")
+        self._decide.show()
+
+    def _set_budget(self, seconds: float | None) -> None:
+        options = self._improving.options
+        seconds = seconds or dialogs.ask_number(
+            self, "Seconds to learn for", round(options.seconds or 0), _LONGEST_SECONDS
+        )
+        if seconds:
+            self._improving.options = options.lasting(seconds)
 
     def _improve(self) -> None:
         self.review.tell(Notice())
-        self.modelling.improve()
+        self._improving.start()
+
+    def _use_new(self) -> None:
+        if trial := self._improving.trial:
+            self.modelling.choose(trial.new.name)
+
+    def _compare(self) -> None:
+        if trial := self._improving.trial:
+            show_comparison(self, trial)

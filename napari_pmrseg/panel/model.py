@@ -6,7 +6,9 @@ from napari_pmrseg import dialogs
 from napari_pmrseg.widgets import JobBar, Part, allow, fill, label, mark, row, show_text, tooltip
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.card import ModelCard
+from pmrseg.core.words import counted
 from pmrseg.session.notice import Notice
+from pmrseg.session.renewing import outdated, renew
 
 
 class ModelStep(Part):
@@ -23,8 +25,11 @@ class ModelStep(Part):
         self.object_size.setToolTip("How wide a typical one is in your images")
         self.predict = self.button("Predict", self._predict, main=True)
         self.progress = JobBar(workspace, "predict")
+        self.renew = self.button("", lambda: renew(self.review, self.modelling))
+        self.renew.setToolTip("Another model made their masks, and nobody has touched them.")
+        self.renewing = JobBar(workspace, "renew")
         self.add(row(self.picker, self.from_file), self.about, self.caution)
-        self.add(row(self.object_size, self.predict), self.progress)
+        self.add(row(self.object_size, self.predict), self.progress, self.renew, self.renewing)
 
     def refresh(self) -> None:
         models, model = self.modelling.models, self.modelling.model
@@ -38,6 +43,11 @@ class ModelStep(Part):
         self.object_size.show_value(model.card.object_px or 0, *model.card.object_sizes())
         unless = "The image is still opening." * ("open" in self.review.jobs.running)
         allow(self.predict, unless, "Make a mask. Your corrections are kept.")
+        count = len(outdated(self.review, self.modelling))
+        self.renew.setText(f"Predict {counted(count, 'untouched image')} again")
+        self.renew.setVisible(
+            bool(count) and not self.review.jobs.running.keys() & {"renew", "import"}
+        )
 
     def _choose_file(self) -> None:
         if path := dialogs.ask_model_file(self):

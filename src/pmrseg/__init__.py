@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pmrseg.api import evaluate, finetune, load_model, predict_files, train
-    from pmrseg.core.errors import Cancelled, PmrsegError, UnfamiliarImage
+    from pmrseg.core.errors import Cancelled, PmrsegError, Stopped, UnfamiliarImage
     from pmrseg.core.options import TrainingOptions
     from pmrseg.core.scan import Scan
     from pmrseg.formats.export import write_mask
@@ -19,6 +19,7 @@ _HOMES = {
     "Cancelled": "core.errors",
     "PmrsegError": "core.errors",
     "Scan": "core.scan",
+    "Stopped": "core.errors",
     "TrainingOptions": "core.options",
     "UnfamiliarImage": "core.errors",
     "list_models": "store.library",
@@ -30,6 +31,7 @@ __all__ = [
     "Cancelled",
     "PmrsegError",
     "Scan",
+    "Stopped",
     "TrainingOptions",
     "UnfamiliarImage",
     "evaluate",

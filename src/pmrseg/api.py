@@ -2,21 +2,24 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 
-from pmrseg.core.card import DataSource, ModelCard, Preprocessing
+from pmrseg.core.card import OWN, DataSource, ModelCard, Preprocessing
+from pmrseg.core.classes import Classes, class_names
 from pmrseg.core.errors import ImageError, ModelError, StorageError, TrainingError, explained
 from pmrseg.core.files import refuse_existing, require_writable
 from pmrseg.core.labels import LabelKind
 from pmrseg.core.options import FINETUNE, PRESETS, TrainingOptions
 from pmrseg.core.progress import OnProgress, ignore_progress, part
+from pmrseg.core.verdict import Verdict
 from pmrseg.engine.device import pick_device
 from pmrseg.engine.evaluate import Evaluation, score
-from pmrseg.engine.lineage import child_of, class_names, new_network
+from pmrseg.engine.finetune import Round
+from pmrseg.engine.lineage import new_network
 from pmrseg.engine.predict import Model
 from pmrseg.engine.train import fit
 from pmrseg.engine.weights import load_network, save_network
@@ -24,7 +27,6 @@ from pmrseg.formats.dataset import Dataset
 from pmrseg.formats.export import check_format, mask_path, refuse_source, write_mask
 from pmrseg.formats.listing import list_cases
 from pmrseg.formats.reading import read_case
-from pmrseg.nets import Network
 from pmrseg.store.library import ModelEntry, caution_for, find_model
 from pmrseg.store.model_file import SUFFIX
 
@@ -41,6 +43,7 @@ class Predicted:
 @dataclass(frozen=True)
 class Trained(ModelEntry):
     dataset: Dataset
+    verdict: Verdict | None = None  # of a fine-tuned model against its parent
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -119,19 +122,38 @@ def finetune(
     *,
     seconds: float | None = None,
     options: TrainingOptions = FINETUNE,
+    classes: Sequence[str] = (),
+    regions: PathLike | None = None,
     object_size: float | None = None,
     labels: LabelKind | None = None,
     device: str = "auto",
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
 ) -> Trained:
-    """Train a model further, for a minute by default, and write the result to `out`."""
+    """Train a model further, for a minute by default, and write the result to `out`.
+
+    `classes` names labels 1, 2, ... `regions` is a folder of masks that mark the part of an image
+    to learn from. The result's `verdict` says whether the new model is the better one.
+    """
     parent = find_model(model).for_objects_of(object_size)
     plan = _Plan.checked(out, overwrite, options, seconds, device)
     if plan.out.resolve() == parent.path.resolve():
         raise ModelError(f"{plan.out.name} is the model to start from: choose another name.")
+    with explained(ModelError, "Those names will not do for classes"):
+        named = Classes.model_validate({"names": classes})
     dataset = _dataset(images, masks, labels)
-    return plan.run(*child_of(parent, dataset.scheme.classes), dataset, None, on_progress)
+    lessons = dataset.lessons(Path(regions) if regions else None)
+    network, card, verdict = Round(
+        parent,
+        lessons,
+        dataset.scheme.classes,
+        plan.options,
+        plan.device,
+        named,
+        asked_at=plan.asked_at,
+    ).run(on_progress)
+    save_network(plan.out, network, card)
+    return Trained(plan.out, card, dataset, verdict)
 
 
 def train(
@@ -162,9 +184,17 @@ def train(
             {"network": network, "classes": ["?"], "preprocessing": preprocessing or {}}
         )
     dataset = _dataset(images, masks, labels)
-    card = card.model_copy(update={"classes": class_names((), dataset.scheme.classes)})
-    state = Path(checkpoint) if checkpoint else None
-    return plan.run(new_network(card, options.seed), card, dataset, state, on_progress)
+    learned = tuple(sorted({identity.image for identity in dataset.identities}))
+    names = class_names((), dataset.scheme.classes)
+    card = card.model_copy(update={"classes": names, "learned": learned})
+    card = card.having_learned(DataSource(name=OWN, images=len(dataset)))
+    learner = new_network(card, options.seed)
+    card = fit(
+        learner, card, dataset.examples(), plan.options, plan.device,
+        Path(checkpoint) if checkpoint else None, on_progress, plan.asked_at,
+    )  # fmt: skip
+    save_network(plan.out, learner, card)
+    return Trained(plan.out, card, dataset)
 
 
 def _dataset(images: PathLike, masks: PathLike, labels: LabelKind | None) -> Dataset:
@@ -198,19 +228,3 @@ class _Plan:
             options = options if seconds is None else options.lasting(seconds)
         require_writable(out.parent)
         return cls(out, options, where)
-
-    def run(
-        self,
-        network: Network,
-        card: ModelCard,
-        dataset: Dataset,
-        checkpoint: Path | None,
-        on_progress: OnProgress,
-    ) -> Trained:
-        card = card.having_learned(DataSource(name="own", images=len(dataset)))
-        card = fit(
-            network, card, dataset.examples(), self.options, self.device,
-            checkpoint, on_progress, self.asked_at,
-        )  # fmt: skip
-        save_network(self.out, network, card)
-        return Trained(self.out, card, dataset)

@@ -4,7 +4,9 @@ Each command imports what it needs, so that `--help` answers at once.
 """
 
 import json
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -18,7 +20,7 @@ import pmrseg
 
 if TYPE_CHECKING:
     from pmrseg.api import Trained
-    from pmrseg.core.progress import OnProgress
+    from pmrseg.core.progress import OnProgress, Progress
     from pmrseg.formats.dataset import Dataset
 
 app = typer.Typer(
@@ -120,16 +122,23 @@ def finetune(
     masks: Masks,
     out: ModelOut,
     seconds: Annotated[float, Option(help="How long to train for.")] = 60,
+    classes: Annotated[
+        str, Option(help="Names for labels 1, 2, ..., with commas between them.")
+    ] = "",
+    regions: Annotated[
+        Path | None, Option(help="A folder of masks that mark the part of an image to learn from.")
+    ] = None,
     object_size: ObjectSize = None,
     labels: Labels = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Train a model further on your own images and masks."""
-    with _working("Training") as on_progress:
+    """Train a model further on your own images and masks, and say whether it got better."""
+    with _working("Training") as on_progress, _stopped_by_ctrl_c(on_progress) as watch:
         trained = pmrseg.finetune(
             model, images, masks, out, seconds=seconds, labels=labels, object_size=object_size,
-            device=device, overwrite=overwrite, on_progress=on_progress,
+            classes=classes.split(",") if classes else (), regions=regions,
+            device=device, overwrite=overwrite, on_progress=watch,
         )  # fmt: skip
     _report(trained)
 
@@ -195,17 +204,45 @@ def _plain_errors() -> Iterator[None]:
 def _working(label: str) -> Iterator["OnProgress"]:
     """A progress bar, where there is a terminal to show it."""
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress as Bar
 
     hidden = not sys.stderr.isatty()
-    bar = Progress(console=Console(stderr=True), transient=True, disable=hidden)
+    bar = Bar(console=Console(stderr=True), transient=True, disable=hidden)
     with _plain_errors(), bar:
         task = bar.add_task(label, total=1)
         yield lambda progress: bar.update(task, completed=progress.fraction)
 
 
+@contextmanager
+def _stopped_by_ctrl_c(on_progress: "OnProgress") -> Iterator["OnProgress"]:
+    """Once training has begun, the first Ctrl+C keeps its best result so far."""
+    usual, began, stopped = signal.getsignal(signal.SIGINT), False, threading.Event()
+
+    def stop(*_: object) -> None:
+        stopped.set()
+        signal.signal(signal.SIGINT, usual)
+
+    def watch(progress: "Progress") -> None:
+        nonlocal began
+        on_progress(progress)
+        if stopped.is_set():
+            raise pmrseg.Stopped
+        if not began and (began := progress.loss is not None):
+            signal.signal(signal.SIGINT, stop)
+
+    try:
+        yield watch
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
 def _report(trained: "Trained") -> None:
-    print(f"Wrote {trained.path}, trained on {len(trained.dataset)} images.")
+    verdict = trained.verdict
+    print(f"Wrote {trained.path}, trained on {trained.card.training_data[-1].images} images.")
+    if verdict:
+        print(verdict.describe())
+        for score in verdict.worst_first():
+            print(f"  {score.old:.3f} -> {score.new:.3f}  {score.case.name}")
     _finish_with(trained.dataset)
 
 

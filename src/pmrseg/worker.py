@@ -5,32 +5,44 @@ import os
 import queue
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from pmrseg.api import load_model
-from pmrseg.core.card import DataSource
-from pmrseg.core.errors import sentence
-from pmrseg.core.options import FINETUNE
+from pmrseg.core.errors import Stopped, sentence
+from pmrseg.core.holdout import unseen_patients
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.core.scan import Scan
+from pmrseg.core.verdict import Verdict
 from pmrseg.engine.device import pick_device
-from pmrseg.engine.lineage import child_of
+from pmrseg.engine.finetune import Round
+from pmrseg.engine.judge import Judge
 from pmrseg.engine.predict import Model
-from pmrseg.engine.train import fit
 from pmrseg.engine.weights import save_network
-from pmrseg.jobs.messages import Done, Failed, Improve, Message, Predict, Working, receive, send
+from pmrseg.jobs.messages import (
+    Check,
+    Done,
+    Failed,
+    Improve,
+    Message,
+    Predict,
+    Stop,
+    Working,
+    receive,
+    send,
+)
 from pmrseg.store.approved import ApprovedCases
-from pmrseg.store.library import find_model, path_for_improved
+from pmrseg.store.library import find_model, list_models, path_for_improved
 
 _Request = tuple[Message, np.ndarray | None]
+_stopped = threading.Event()
 
 
 @functools.lru_cache(maxsize=2)
-def _model(path: Path, device: str, object_size: float | None) -> Model:
-    """Models in the library are never overwritten, so a path always means the same weights."""
+def _model(path: Path, model_id: str, device: str, object_size: float | None) -> Model:
     return load_model(path, device, object_size=object_size)
 
 
@@ -38,30 +50,38 @@ def _predict(request: Predict, pixels: np.ndarray, on_progress: OnProgress) -> n
     scan = Scan(
         pixels, request.axes, channel=request.channel, invert_for_display=request.invert_for_display
     )
-    return _model(request.model, request.device, request.object_size).segment(scan, on_progress)
+    model = _model(request.model, request.model_id, request.device, request.object_size)
+    return model.segment(scan, on_progress)
 
 
 def _improve(request: Improve, on_progress: OnProgress) -> Done:
-    if hasattr(os, "nice"):
-        os.nice(10)  # painting comes first
+    asked_at = time.monotonic()
     parent = find_model(request.model).for_objects_of(request.object_size)
-    device = pick_device(request.device)
-    approved = ApprovedCases.open(request.cases)
-    network, card = child_of(parent, approved.scheme.classes)
-    options = FINETUNE.lasting(request.seconds)
-    card = fit(network, card, approved.examples(), options, device, on_progress=on_progress)
-    card = card.having_learned(DataSource(name="own", images=len(approved.cases)))
-    path = path_for_improved(parent.path.stem)
+    device, approved = pick_device(request.device), ApprovedCases.open(request.cases)
+    held = {image for model in list_models() for image in model.card.held_back}
+    network, card, verdict = Round(
+        parent, approved.lessons, approved.scheme.classes, request.options, device,
+        request.classes, request.from_nothing, held, asked_at,
+    ).run(on_progress)  # fmt: skip
+    path = path_for_improved("new" if request.from_nothing else parent.name)
     save_network(path, network, card)
-    return Done(
-        model=path, cases=len(approved.cases), classes=len(card.classes), left_out=approved.left_out
-    )
+    return Done(model=path, verdict=verdict, left_out=tuple(approved.left_out))
+
+
+def _check(request: Check) -> Done:
+    old, new = (load_model(path, request.device) for path in (request.old, request.new))
+    lessons = ApprovedCases.open(request.cases).lessons
+    unseen = unseen_patients(lessons, {*old.card.learned, *new.card.learned})
+    judge = Judge([lesson for lesson in lessons if lesson.identity.patient in unseen])
+    scores = judge.compare(judge.score(old), judge.score(new))
+    return Done(verdict=Verdict(trained_on=new.card.training_data[-1].images, scores=scores))
 
 
 def _listen(requests: queue.Queue[_Request]) -> None:
     try:
         while True:
-            requests.put(receive(sys.stdin.buffer))
+            request = receive(sys.stdin.buffer)
+            _stopped.set() if isinstance(request[0], Stop) else requests.put(request)
     finally:
         os._exit(0)  # the parent is gone, so stop even in the middle of training
 
@@ -69,13 +89,19 @@ def _listen(requests: queue.Queue[_Request]) -> None:
 def _answer(request: _Request, replies: IO[bytes]) -> None:
     def report(progress: Progress) -> None:
         send(replies, Working(progress=progress))
+        if _stopped.is_set():
+            raise Stopped
 
+    if isinstance(request[0], Improve | Check) and hasattr(os, "nice"):
+        os.nice(10)  # painting comes first
     try:
         match request:
             case Predict() as predict, np.ndarray() as pixels:
                 send(replies, Done(), _predict(predict, pixels, report))
             case Improve() as improve, None:
                 send(replies, _improve(improve, report))
+            case Check() as check, None:
+                send(replies, _check(check))
     except Exception as error:
         send(replies, Failed(sentence=sentence(error)))
 

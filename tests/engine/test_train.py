@@ -132,5 +132,5 @@ def test_fine_tuning_learns_a_new_class_and_keeps_its_lineage(cells, tmp_path):
     assert score(cells, out).classes[2].dice > 0.85
     assert card.classes == ("nucleus", "class 2")
     assert (card.parent, card.terms, card.scores) == (parent.id, parent.terms, ())
-    assert card.preprocessing == parent.preprocessing
+    assert card.preprocessing == parent.preprocessing, "it knew these objects already"
     assert b"cell0" not in out.read_bytes() and tmp_path.name.encode() not in out.read_bytes()

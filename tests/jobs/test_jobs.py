@@ -14,10 +14,12 @@ from hypothesis.extra import numpy as arrays
 
 import pmrseg
 from pmrseg.core.case import Case
+from pmrseg.core.options import FINETUNE
 from pmrseg.core.progress import ignore_progress
 from pmrseg.jobs.job import Jobs
 from pmrseg.jobs.messages import Done, Improve, receive, send
 from pmrseg.jobs.networks import Predictor
+from pmrseg.store.approved import Approved
 from pmrseg.store.library import find_model
 from samples import cell_image
 
@@ -27,9 +29,9 @@ NUMBERS = arrays.integer_dtypes() | arrays.floating_dtypes()
 @given(arrays.arrays(NUMBERS, arrays.array_shapes(min_dims=2, max_dims=4)))
 def test_an_array_crosses_the_pipe_whole_or_not_at_all(array):
     stream = io.BytesIO()
-    send(stream, Done(cases=3), array.T)
+    send(stream, Done(left_out=["a"]), array.T)
     message, received = receive(io.BytesIO(stream.getvalue()))
-    assert message == Done(cases=3)
+    assert message == Done(left_out=["a"])
     np.testing.assert_array_equal(received, array.T, strict=True)
     with pytest.raises(EOFError):
         receive(io.BytesIO(stream.getvalue()[:-1]))
@@ -38,7 +40,12 @@ def test_an_array_crosses_the_pipe_whole_or_not_at_all(array):
 def test_any_file_name_crosses_the_pipe():
     name, stream = "caf\udce9\n眼底.png", io.BytesIO()
     case = Case((Path(name),), name, name, name)
-    request = Improve(model=Path("m"), device="cpu", seconds=1, cases=[(case, Path(name))])
+    request = Improve(
+        model=Path("m"),
+        device="cpu",
+        options=FINETUNE,
+        cases=[Approved(case=case, work=Path(name))],
+    )
     send(stream, request)
     assert receive(io.BytesIO(stream.getvalue())) == (request, None)
 

@@ -7,9 +7,10 @@ import numpy as np
 from qtpy.QtCore import QEvent, QMetaObject, QPoint, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QFileDialog, QLineEdit, QMenu
+from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QLineEdit, QMenu
 
 from napari_pmrseg.dock import Panel
+from napari_pmrseg.library import ModelLibrary
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 NO_KEY = Qt.KeyboardModifier.NoModifier
@@ -67,7 +68,7 @@ class Clinician:
         self.settle()
 
     def will_answer(self, *answers):
-        """A path for each file dialog that comes, and a button's text for each question."""
+        """For each dialog that comes: a path, a value, a button's text, or a function of it."""
 
         def answer():
             dialog = QApplication.activeModalWidget()
@@ -77,6 +78,13 @@ class Clinician:
             if isinstance(dialog, QFileDialog):
                 dialog.findChild(QLineEdit, "fileNameEdit").setText(str(answers[0]))
                 QMetaObject.invokeMethod(dialog, "accept")
+            elif isinstance(dialog, QInputDialog):
+                (dialog.setIntValue if isinstance(answers[0], int) else dialog.setTextValue)(
+                    answers[0]
+                )
+                dialog.accept()
+            elif callable(answers[0]):
+                answers[0](dialog)
             else:
                 next(b for b in dialog.buttons() if answers[0] in b.text()).click()
             if answers[1:]:
@@ -99,13 +107,27 @@ class Clinician:
         self.choose(self.panel.model.picker, model)
         self.click(self.panel.model.predict, wait)
 
+    def learn_for(self, seconds):
+        self.will_answer(seconds)
+        self.choose(self.panel.improve.budget, "Other")
+
+    def library(self):
+        self.plugin_menu().actions()[1].trigger()
+        return self.window.findChild(ModelLibrary)
+
     def stroke(self, offset=0):
         """Drag the brush across the middle of the canvas. Gives the pixels that changed."""
         before = self.mask.data.copy()
         self.mask.mode = "paint"
+        self.drag(*((x, offset) for x in (-60, 0, 60)))
+        changed = np.asarray(self.mask.data != before)
+        assert changed.any()
+        return changed
+
+    def drag(self, *from_middle):
         canvas = self.viewer.window._qt_viewer.canvas.native
         QApplication.processEvents()
-        points = [canvas.rect().center() + QPoint(x, offset) for x in (-60, 0, 60)]
+        points = [canvas.rect().center() + QPoint(x, y) for x, y in from_middle]
         for kind, point, button, held in (
             (QEvent.Type.MouseButtonPress, points[0], LEFT, LEFT),
             *((QEvent.Type.MouseMove, point, NO_BUTTON, LEFT) for point in points[1:]),
@@ -114,9 +136,6 @@ class Clinician:
             places = QPointF(point), QPointF(canvas.mapToGlobal(point))
             QApplication.sendEvent(canvas, QMouseEvent(kind, *places, button, held, NO_KEY))
             QTest.qWait(25)
-        changed = np.asarray(self.mask.data != before)
-        assert changed.any()
-        return changed
 
     def undo(self):
         canvas = self.viewer.window._qt_viewer.canvas.native

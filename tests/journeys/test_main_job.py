@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from napari._app_model import get_app_model
 from npe2 import PluginManifest
@@ -13,13 +12,8 @@ from qtpy.QtWidgets import QLabel, QScrollArea
 
 from journeys.clinician import wait_until
 from napari_pmrseg.dock import Panel
-from napari_pmrseg.library import ModelLibrary
-from pmrseg.store.library import BUNDLED, list_models
-from samples import cell_image, dice, save
-
-
-def workers():
-    return [p for p in psutil.Process().children() if "pmrseg.worker" in p.cmdline()]
+from pmrseg.store.library import BUNDLED
+from samples import cell_image, dice, save, workers
 
 
 def test_whole_loop_without_torch_in_the_viewer(cells):
@@ -42,9 +36,8 @@ def test_manifest_resolves():
 def test_menu_has_the_panel_then_the_library(user):
     items = user.plugin_menu().actions()
     assert [item.text() for item in items] == ["Segment", "Model library"]
-    items[1].trigger()
-    library = user.window.findChild(ModelLibrary)
-    library.list.setCurrentRow([m.name for m in list_models()].index("pmrnet-nuclei"))
+    library = user.library()
+    library.list.setCurrentItem(*library.list.findItems("pmrnet-nuclei", Qt.MatchFlag.MatchExactly))
     assert "Caicedo" in library.card.text()
     user.click(library.use)
     assert user.panel.model.picker.currentText() == "pmrnet-nuclei"
@@ -126,19 +119,6 @@ def test_a_layer_from_a_file_keeps_its_work_beside_the_file(user, cells):
     user.predict()
     assert (cells / "images/pmrseg-work/cases/cell1.png/mask.tif").exists()
     assert len(user.viewer.layers) == 2
-
-
-def test_stop_ends_training_and_leaves_no_model(user, cells):
-    user.open(cells / "images")
-    assert "Approve" in user.panel.improve.improve.toolTip()
-    user.stroke()
-    user.click(user.panel.correct.approve)
-    user.click(user.panel.improve.improve)
-    wait_until(lambda: len(workers()) == 2 and user.panel.improve.progress.isVisible())
-    user.click(user.panel.improve.progress.stop)
-    wait_until(lambda: len(workers()) == 1)
-    assert all(model.path.parent == BUNDLED for model in list_models())
-    assert user.panel.improve.improve.isEnabled()
 
 
 def test_each_fault_is_one_sentence_and_the_panel_goes_on(user, cells, tmp_path):

@@ -22,13 +22,13 @@ user.click(panel.correct.approve)
 assert user.review.index == 1
 assert dice(user.mask.data, cell_image(1)[1]) > 0.85, "the next image needs no click"
 
-panel.options.seconds.setValue(3)
+user.learn_for(3)
 user.click(panel.improve.improve)
 wait_until(lambda: panel.improve.progress.bar.value() > 0)
 assert panel.improve.progress.stop.isVisible()
 stroke = user.stroke()
 wait_until(lambda: not user.review.jobs.running)
-assert "learned from 1 image" in user.message, user.message
+assert "Unchecked" in panel.improve.verdict.text(), user.message
 assert panel.model.picker.currentText() == "pmrnet-nuclei", "the user decides"
 
 user.predict("pmrnet-nuclei-improved")

@@ -6,11 +6,12 @@ from uuid import uuid4
 
 from pydantic import Field, PositiveFloat
 
+from pmrseg.core.classes import MAX_CLASSES, Colour
 from pmrseg.core.errors import ModelError
 from pmrseg.core.record import Record
 
 FORMAT_VERSION = 2
-MAX_CLASSES = 32
+OWN, HELD_BACK = "own", "held-back "  # in the names of a user's data
 TRAITS = 19
 _ZOOMS = (0.02, 4.0)
 
@@ -92,11 +93,15 @@ class ModelCard(Record):
     purpose: str = ""
     network: NetworkSpec
     classes: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)  # labels 1, 2, ...
+    colours: tuple[Colour, ...] = ()
     preprocessing: Preprocessing = Preprocessing()
     # For a model without a working scale: how wide its typical object is, in the image's pixels.
     object_px: PositiveFloat | None = None
     looks: tuple[Look, ...] = ()  # of the images that it learned from
     training_data: tuple[DataSource, ...] = ()
+    # Checksums of a user's images, so that no round is judged on what an earlier one learned.
+    learned: tuple[str, ...] = ()
+    held_back: tuple[str, ...] = ()
     training: TrainingRun | None = None
     scores: tuple[Score, ...] = ()
     terms: str = ""
@@ -124,7 +129,7 @@ class ModelCard(Record):
 
     def summary(self) -> str:
         """What a person needs in order to choose a model, in two or three lines."""
-        scores = {score.test_set: f" (Dice {score.dice:.2f})" for score in self.scores}
+        scores = {s.test_set.removeprefix(HELD_BACK): f" (Dice {s.dice:.2f})" for s in self.scores}
         names = dict.fromkeys(source.name for source in self.training_data)
         sources = ", ".join(name + scores.get(name, "") for name in names)
         parts = (self.purpose, sources and f"Learned from {sources} images", self.terms)

@@ -1,5 +1,7 @@
 """One image, series or volume among the user's files."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,3 +21,13 @@ class Case:
     def about(self, sentence: str) -> str:
         """A sentence that is sure to name this case."""
         return sentence if self.name in sentence else f"{self.name}: {sentence}"
+
+
+def common_folder(cases: Iterable[Case]) -> Path:
+    return Path(os.path.commonpath({case.folder for case in cases} or {Path()}))
+
+
+def sub_folder(case: Case, root: Path) -> str:
+    """The folder directly below `root` that holds a case, if one does."""
+    below = case.folder.relative_to(root).parts
+    return str(root / below[0]) if below else ""

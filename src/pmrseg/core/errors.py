@@ -46,6 +46,10 @@ class Cancelled(Exception):  # noqa: N818 - a request, not a fault
     """Raised by a progress callback to stop the work that called it."""
 
 
+class Stopped(Exception):  # noqa: N818
+    """Raised by a progress callback to end training early, and keep its best result so far."""
+
+
 def cause(error: BaseException) -> str:
     """The gist of any exception as one line with no full stop, to end a sentence with."""
     if isinstance(error, ValidationError):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from pmrseg.core.card import MAX_CLASSES
+from pmrseg.core.classes import MAX_CLASSES
 from pmrseg.core.errors import ImageError
 
 LabelKind = Literal["classes", "instances"]

@@ -1,6 +1,6 @@
 """Scores of a prediction against a reference mask."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Self
 
@@ -35,8 +35,10 @@ class Tally:
         self._confusion = np.zeros((classes + 1, classes + 1), np.int64)  # [reference, predicted]
         self._odds = np.zeros((classes, 2, _BINS), np.int64)  # [class, is it that class?, bin]
 
-    def add(self, reference: np.ndarray, predicted: np.ndarray, log_odds: np.ndarray) -> None:
-        """Add (H, W) class numbers, and each class's (classes, H, W) log-odds."""
+    def add(
+        self, reference: np.ndarray, predicted: np.ndarray, log_odds: Iterable[np.ndarray] = ()
+    ) -> None:
+        """Add (H, W) class numbers and, for the AUC, each class's (H, W) log-odds."""
         size = len(self._confusion)
         pairs = reference.astype(np.intp).ravel() * size + predicted.ravel()
         self._confusion += np.bincount(pairs, minlength=size**2).reshape(size, size)

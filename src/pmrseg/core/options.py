@@ -8,8 +8,9 @@ from pmrseg.core.record import Record
 
 
 class Augmentation(Record):
-    """Each number is the largest change. Flips and shifts are always on."""
+    """Each number is the largest change. Shifts are always on."""
 
+    upright: bool = False  # no flips, and only slight turns
     warp_chance: float = Field(default=0, ge=0, le=1)  # how often a crop is rotated and zoomed
     zoom: float = Field(default=1, ge=1, le=4)
     stretch: float = Field(default=1, ge=1, le=2)  # of one axis against the other
@@ -32,6 +33,7 @@ class TrainingOptions(Record):
     epochs: int | None = Field(default=None, gt=0)  # an epoch draws as many crops as images
     batch: int = Field(default=4, ge=2)
     crop_px: int = Field(default=128, ge=16)
+    focus: float = Field(default=0, ge=0, le=1)  # the share of crops on corrections or objects
     loss: Literal["bce+dice", "weighted-bce"] = "bce+dice"
     optimiser: Literal["muon", "adam"] = "muon"
     rate: float = Field(default=8e-3, gt=0)
@@ -62,7 +64,7 @@ class TrainingOptions(Record):
         return TrainingOptions.model_validate(self.model_dump() | end)
 
 
-FINETUNE = TrainingOptions(seconds=60, rate=4e-3)
+FINETUNE = TrainingOptions(seconds=60, rate=4e-3, focus=0.4)
 
 PRESETS = {
     "fast": TrainingOptions(seconds=900),

@@ -11,6 +11,7 @@ T = TypeVar("T")
 class Progress:
     fraction: float
     loss: float | None = None
+    dice: float | None = None  # on the held-back cases, if they were scored just now
 
 
 OnProgress = Callable[[Progress], None]

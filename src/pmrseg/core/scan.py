@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -36,6 +36,7 @@ class Scan:
     window: tuple[float, float] | None = None  # the display range that the file asks for
     modality: str = ""
     description: str = ""
+    patient: str = field(default="", repr=False)  # to keep a patient's cases together; never stored
     warnings: tuple[str, ...] = ()
     kind: Literal["array", "picture", "tiff", "dicom", "nifti"] = "array"
     files: tuple[Path, ...] = ()  # in slice order

@@ -21,8 +21,8 @@ class Survey:
     def watching(self, examples: Iterable[Example]) -> Iterator[Example]:
         for example in examples:
             self._traits.append(traits_of(example.picture))
-            if example.labels.any():
-                self._widths.append(object_width(example.labels))
+            if (objects := example.objects).any():
+                self._widths.append(object_width(objects))
             yield example
 
     def noted_on(self, card: ModelCard) -> ModelCard:

@@ -33,3 +33,8 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     else:
         native = False
     return torch.bfloat16 if native else torch.float32
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only CUDA's allocator raises a type of its own."""
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "memory" in str(error)

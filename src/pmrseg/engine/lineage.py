@@ -1,16 +1,17 @@
 """Where training starts: a new network, or a parent model that is made to fit the task."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import nn
 
-from pmrseg.core.card import ModelCard
+from pmrseg.core.card import ModelCard, PolyResNetSpec
+from pmrseg.core.classes import Classes, class_names
+from pmrseg.core.example import Example
+from pmrseg.engine.adapt import for_new_task, knows_the_task, with_their_colour
 from pmrseg.engine.weights import load_network
 from pmrseg.nets import Network, build_network
 from pmrseg.store.library import ModelEntry
-
-
-def class_names(known: tuple[str, ...], count: int) -> tuple[str, ...]:
-    return (*known, *(f"class {number}" for number in range(len(known) + 1, count + 1)))
 
 
 def new_network(card: ModelCard, seed: int) -> Network:
@@ -19,17 +20,41 @@ def new_network(card: ModelCard, seed: int) -> Network:
         return build_network(card)
 
 
-def child_of(parent: ModelEntry, classes: int) -> tuple[Network, ModelCard]:
-    """The parent's weights, with an output added for each class that it does not know."""
-    network, known = load_network(parent), parent.card.classes
-    inherited = parent.card.model_dump(exclude={"id", "scores", "training", "format_version"})
-    names = class_names(known, classes)
-    card = ModelCard.model_validate(inherited | {"parent": parent.card.id, "classes": names})
-    if (added := len(names) - len(known)) > 0:
-        old, network.head = network.head, nn.Conv2d(network.head.in_channels, len(names), 1)
-        # A new class starts as a slightly less likely twin of the first.
-        rows = [*range(len(known)), *[0] * added]
-        state = {name: value[rows] for name, value in old.state_dict().items()}
-        state["bias"][len(known) :] -= 0.1
-        network.head.load_state_dict(state)
-    return network, card
+def from_nothing(
+    classes: Classes, count: int, sample: Sequence[Example], seed: int
+) -> tuple[Network, ModelCard]:
+    """`sample` is a few examples that have objects, if any do."""
+    names = class_names(classes.names, count)
+    card = ModelCard(network=PolyResNetSpec(), classes=names, colours=classes.colours)
+    if sample:
+        card = card.model_copy(update={"preprocessing": for_new_task(sample, patch=1)})
+    return new_network(card, seed), card
+
+
+def child_of(
+    parent: ModelEntry, classes: Classes, count: int, sample: Sequence[Example]
+) -> tuple[Network, ModelCard]:
+    """The parent's weights, with an output for each class and an input that suits `sample`."""
+    network, old = load_network(parent), parent.card
+    names = class_names(classes.names or old.classes, count)
+    inherited = old.model_dump(exclude={"id", "scores", "training", "format_version"})
+    own = {"parent": old.id, "classes": names, "colours": classes.colours or old.colours}
+    card = ModelCard.model_validate(inherited | own)
+    settings = with_their_colour(old.preprocessing, sample)
+    if sample and not knows_the_task(network, card, sample):
+        settings = for_new_task(sample, network.patch)
+        card = card.model_copy(update={"looks": (), "object_px": None})
+    if names[: len(old.classes)] != old.classes:
+        card = card.model_copy(update={"purpose": ", ".join(names)})
+    _resize_head(network, len(names))
+    return network, card.model_copy(update={"preprocessing": settings})
+
+
+def _resize_head(network: Network, classes: int) -> None:
+    old, known = network.head, network.head.out_channels
+    network.head = nn.Conv2d(old.in_channels, classes, 1)
+    # A new class starts as a slightly less likely twin of the first.
+    rows = [row if row < known else 0 for row in range(classes)]
+    state = {name: value[rows] for name, value in old.state_dict().items()}
+    state["bias"][known:] -= 0.1
+    network.head.load_state_dict(state)

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from pmrseg.core.card import ModelCard
 from pmrseg.core.errors import TrainingError
-from pmrseg.core.example import Example
+from pmrseg.core.example import UNKNOWN, Example
 from pmrseg.core.options import TrainingOptions
 from pmrseg.engine.augment import vary_look
 from pmrseg.engine.prepare import frame, prepare, resize
+from pmrseg.engine.spots import Spots
 from pmrseg.engine.views import random_view, seen_through
 
 
@@ -32,7 +33,7 @@ class Sampler:
         self._labels = len(card.classes) + 1
         # An image's channels, then each label's share of each pixel, so that one warp moves both.
         self._stacks: list[Tensor] = []
-        self._spreads, weights = [], []
+        self._spreads, self._spots, weights = [], [], []
         self.label_pixels = torch.zeros(self._labels)
         for example in examples:
             box = frame(example.picture, card.preprocessing)
@@ -40,6 +41,7 @@ class Sampler:
             shares = self._shares(example.labels[box], image.shape[1:])
             self._stacks.append(torch.cat([image.half(), shares]))
             self._spreads.append(float(image.std(correction=0)))
+            self._spots.append(Spots.of(example, box, options.focus))
             self.label_pixels += shares.sum((1, 2), dtype=torch.float32)
             weights.append(example.weight)
         if not weights:
@@ -54,7 +56,8 @@ class Sampler:
         images, targets, origins = [], [], []
         for index in rng.choice(len(self), self._options.batch, p=self._chances):
             stack, side = self._stacks[index], self._options.crop_px
-            view = random_view(stack.shape[1:], side, self._options.augmentation, rng)
+            spot = self._spots[index].draw(rng)
+            view = random_view(stack.shape[1:], side, self._options.augmentation, rng, spot)
             crop = seen_through(view, stack, side)
             image, target = crop[: -self._labels], crop[-self._labels :]
             images.append(vary_look(image, self._spreads[index], self._options.augmentation, rng))
@@ -62,11 +65,18 @@ class Sampler:
             origins.append((index, view))
         return Batch(torch.stack(images), torch.stack(targets), origins)
 
+    def shrink(self, least_px: int) -> None:
+        """Make later batches need less memory."""
+        batch, side = self._options.batch, self._options.crop_px
+        if batch == 2 and side // 2 < least_px:
+            raise TrainingError("There is not enough memory to train, even on the smallest batch.")
+        smaller = {"batch": max(2, batch // 2)} if batch > 2 else {"crop_px": side // 2}
+        self._options = self._options.model_copy(update=smaller)
+
     def _shares(self, labels: np.ndarray, size: tuple[int, ...]) -> Tensor:
-        if labels.max() >= self._labels:
+        if (last := labels.max(where=labels != UNKNOWN, initial=0)) >= self._labels:
             raise TrainingError(
-                f"A mask has label {labels.max()}, but the model's last class is "
-                f"{self._labels - 1}."
+                f"A mask has label {last}, but the model's last class is {self._labels - 1}."
             )
         planes = (torch.from_numpy(labels == label)[None] for label in range(self._labels))
         return torch.cat([resize(plane.float(), size).half() for plane in planes])

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from pmrseg.core.card import ModelCard, TrainingRun
-from pmrseg.core.errors import Cancelled, TrainingError
+from pmrseg.core.errors import Cancelled, Stopped, TrainingError
 from pmrseg.core.example import Example
 from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import OnProgress, Progress, ignore_progress
 from pmrseg.core.survey import Survey
 from pmrseg.engine.checkpoint import Checkpoint
-from pmrseg.engine.device import fastest_dtype
+from pmrseg.engine.device import fastest_dtype, is_out_of_memory
 from pmrseg.engine.loss import bce_and_dice, weighted_bce
 from pmrseg.engine.muon import Muon
 from pmrseg.engine.sampling import Batch, Sampler
@@ -75,11 +75,17 @@ def fit(
     while schedule.fraction(run) < 1:
         optimiser.param_groups[0]["lr"] = schedule.rate(run)
         optimiser.zero_grad()
-        batch = sampler.batch(run.steps)
-        loss = _loss(network, batch, sampler.label_pixels, options, device)
-        if extra_loss:
-            loss = loss + extra_loss(batch)
-        loss.backward()
+        try:
+            batch = sampler.batch(run.steps)
+            loss = _loss(network, batch, sampler.label_pixels, options, device)
+            if extra_loss:
+                loss = loss + extra_loss(batch)
+            loss.backward()
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            sampler.shrink(least_px=2 * network.stride)
+            continue
         norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), _MAX_GRADIENT_NORM)
         if not (loss + norm).isfinite():
             raise TrainingError(
@@ -93,6 +99,8 @@ def fit(
             saved_at = run.seconds
         try:
             on_progress(Progress(schedule.fraction(run), loss.item()))
+        except Stopped:
+            break
         except Cancelled:
             if checkpoint:
                 checkpoint.save(run)

@@ -14,18 +14,31 @@ from torch.nn import functional as F
 from pmrseg.core.options import Augmentation
 from pmrseg.engine.augment import random_factor
 
+_SLIGHT = 1 / 12  # of a half turn
+
 
 def random_view(
-    shape: Sequence[int], side: int, by: Augmentation, rng: np.random.Generator
+    shape: Sequence[int],
+    side: int,
+    by: Augmentation,
+    rng: np.random.Generator,
+    spot: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Unless it is warped, the crop's pixels are the very pixels of the (H, W) image."""
-    axes = np.diag(rng.choice([-1.0, 1.0], 2))[rng.permutation(2)]
+    """Unless it is warped, the crop's pixels are the very pixels of the (H, W) image.
+
+    `spot` is an (x, y) for the crop to hold, from 0 to 1 across the image.
+    """
+    axes = np.eye(2) if by.upright else np.diag(rng.choice([-1.0, 1.0], 2))[rng.permutation(2)]
     if rng.random() < by.warp_chance:
         angle, stretch = rng.uniform(0, 2 * math.pi), math.sqrt(random_factor(by.stretch, rng))
+        angle = (angle - math.pi) * _SLIGHT if by.upright else angle
         turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
         axes = random_factor(by.zoom, rng) * np.diag([stretch, 1 / stretch]) @ turn @ axes
     size = np.array(shape[::-1])
     corner = np.array([_random_start(length, side, by.overhang, rng) for length in size])
+    if spot is not None:
+        near = np.round(spot * size - rng.uniform(0.25, 0.75, 2) * side)
+        corner = near.clip(np.minimum(0, size - side), np.maximum(0, size - side))
     return np.column_stack([axes * side / size[:, None], (2 * corner + side) / size - 1])
 
 

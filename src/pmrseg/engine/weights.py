@@ -13,12 +13,16 @@ from pmrseg.store.library import ModelEntry
 from pmrseg.store.model_file import CARD_KEY
 
 
-def save_network(path: Path, network: Network, card: ModelCard) -> None:
+def as_stored(network: Network) -> dict[str, torch.Tensor]:
     """Kernels as float16, which halves the file. The norms' statistics need float32's range."""
-    tensors = {
+    return {
         name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
         for name, value in network.state_dict().items()
     }
+
+
+def save_network(path: Path, network: Network, card: ModelCard) -> None:
+    tensors = as_stored(network)
     if not all(value.isfinite().all() for value in tensors.values()):
         raise TrainingError("Training left weights that are not numbers, so no model was saved.")
     write_atomically(path, save(tensors, {CARD_KEY: card.model_dump_json()}))

@@ -129,6 +129,7 @@ def _scan(
         window=None if "S" in axes else _window(first),
         modality=first.get("Modality") or "",
         description=_describe(first),
+        patient=str(first.get("PatientID") or first.get("StudyInstanceUID") or ""),
         warnings=(uneven,) * (is_series and step is None),
     )
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pmrseg.core.card import MAX_CLASSES
 from pmrseg.core.case import Case
+from pmrseg.core.classes import MAX_CLASSES
 from pmrseg.core.errors import ImageError, explained
 from pmrseg.core.scan import Scan
 from pmrseg.formats.kinds import kind_of

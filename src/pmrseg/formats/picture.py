@@ -10,7 +10,7 @@ import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from pmrseg.core.card import MAX_CLASSES
+from pmrseg.core.classes import MAX_CLASSES
 from pmrseg.core.errors import ImageError
 from pmrseg.core.scan import Scan, arranged
 from pmrseg.formats.limits import check_claim, too_many_pixels

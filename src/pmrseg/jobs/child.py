@@ -11,9 +11,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from pmrseg.core.errors import Cancelled, WorkerError
+from pmrseg.core.errors import Cancelled, Stopped, WorkerError
 from pmrseg.core.progress import OnProgress, Progress
-from pmrseg.jobs.messages import Done, Failed, Improve, Message, Predict, Working, receive, send
+from pmrseg.jobs.messages import Done, Failed, Message, Request, Stop, Working, receive, send
 
 _POLL_SECONDS = 0.05
 _KILLED = -9
@@ -47,15 +47,13 @@ class Child:
 
     def ask(
         self,
-        request: Predict | Improve,
+        request: Request,
         pixels: np.ndarray | None,
         on_progress: OnProgress,
         grace_seconds: float = 0,
     ) -> tuple[Done, np.ndarray | None]:
         """When cancelled, the child has `grace_seconds` to finish, and is then killed."""
-        assert self._process.stdin
-        with suppress(OSError, ValueError):  # if it is dead, the listener says why
-            send(self._process.stdin, request, pixels)
+        self._send(request, pixels)
         try:
             return self._await(on_progress)
         except Cancelled:
@@ -74,10 +72,18 @@ class Child:
         self._process.kill()
         self._process.wait()
 
+    def _send(self, message: Message, pixels: np.ndarray | None = None) -> None:
+        assert self._process.stdin
+        with suppress(OSError, ValueError):  # if it is dead, the listener says why
+            send(self._process.stdin, message, pixels)
+
     def _await(self, on_progress: OnProgress) -> tuple[Done, np.ndarray | None]:
         progress = Progress(0)
         while True:
-            on_progress(progress)
+            try:
+                on_progress(progress)
+            except Stopped:
+                self._send(Stop())
             with suppress(queue.Empty):
                 match self._replies.get(timeout=_POLL_SECONDS):
                     case Working(progress=progress), _:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from psygnal import Signal
 
-from pmrseg.core.errors import Cancelled
+from pmrseg.core.errors import Cancelled, Stopped
 from pmrseg.core.progress import OnProgress, Progress
 
 T = TypeVar("T")
@@ -21,6 +21,7 @@ class Job(Generic[T]):
         self.progress = Progress(0)
         self.outcome: Future[T] = Future()
         self.cancelled = False
+        self.stopping = False  # the work is to end soon, with what it has
         threading.Thread(target=self._run, args=(work,), daemon=True).start()
 
     def _run(self, work: Callable[[OnProgress], T]) -> None:
@@ -33,6 +34,8 @@ class Job(Generic[T]):
         if self.cancelled:
             raise Cancelled
         self.progress = progress
+        if self.stopping:
+            raise Stopped
 
 
 class Jobs:

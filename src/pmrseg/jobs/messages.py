@@ -7,9 +7,12 @@ from typing import IO, Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from pmrseg.core.case import Case
+from pmrseg.core.classes import Classes
+from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import Progress
 from pmrseg.core.record import Record
+from pmrseg.core.verdict import Verdict
+from pmrseg.store.approved import Approved
 
 
 class Predict(Record):
@@ -17,6 +20,7 @@ class Predict(Record):
 
     kind: Literal["predict"] = "predict"
     model: Path
+    model_id: str  # a deleted model's name may come back
     object_size: float | None = None
     device: str
     axes: str
@@ -29,8 +33,26 @@ class Improve(Record):
     model: Path
     object_size: float | None = None
     device: str
-    seconds: float
-    cases: list[tuple[Case, Path]]  # each with the folder of its work
+    options: TrainingOptions
+    cases: tuple[Approved, ...]
+    classes: Classes = Classes()
+    from_nothing: bool = False
+
+
+class Check(Record):
+    """Judge two models on those of the cases whose patients the new one has not seen."""
+
+    kind: Literal["check"] = "check"
+    old: Path
+    new: Path
+    device: str
+    cases: tuple[Approved, ...]
+
+
+class Stop(Record):
+    """End the training, and keep its best result so far."""
+
+    kind: Literal["stop"] = "stop"
 
 
 class Working(Record):
@@ -43,9 +65,8 @@ class Done(Record):
 
     kind: Literal["done"] = "done"
     model: Path | None = None
-    cases: int = 0
-    classes: int = 0
-    left_out: list[str] = Field(default_factory=list)
+    verdict: Verdict | None = None
+    left_out: tuple[str, ...] = ()
 
 
 class Failed(Record):
@@ -53,7 +74,8 @@ class Failed(Record):
     sentence: str
 
 
-Message = Predict | Improve | Working | Done | Failed
+Request = Predict | Improve | Check
+Message = Request | Stop | Working | Done | Failed
 
 
 class _Envelope(Record):
@@ -65,8 +87,7 @@ class _Envelope(Record):
 def send(stream: IO[bytes], message: Message, array: np.ndarray | None = None) -> None:
     form = {} if array is None else {"dtype": array.dtype.str, "shape": array.shape}
     envelope = _Envelope.model_validate({"message": message, **form})
-    # Unlike pydantic's own JSON, this carries file names that are not valid Unicode.
-    stream.write(json.dumps(envelope.model_dump(), default=str).encode() + b"\n")
+    stream.write(envelope.as_json() + b"\n")
     if array is not None:
         stream.write(np.ascontiguousarray(array).data)
     stream.flush()

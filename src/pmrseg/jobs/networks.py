@@ -7,7 +7,7 @@ import numpy as np
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.core.scan import Scan
 from pmrseg.jobs.child import Child
-from pmrseg.jobs.messages import Done, Improve, Predict
+from pmrseg.jobs.messages import Check, Done, Improve, Predict
 from pmrseg.store.library import ModelEntry
 
 # Letting a cancelled prediction finish is quicker than importing torch again, up to a point.
@@ -31,6 +31,7 @@ class Predictor:
     ) -> np.ndarray:
         request = Predict(
             model=model.path,
+            model_id=model.card.id,
             object_size=model.card.object_px,
             device=device,
             axes=scan.axes,
@@ -48,8 +49,8 @@ class Predictor:
             self._child.kill()
 
 
-def improve(request: Improve, on_progress: OnProgress) -> Done:
-    """The child ends with the training, which gives its memory back."""
+def in_fresh_child(request: Improve | Check, on_progress: OnProgress) -> Done:
+    """The child ends with the work, which gives its memory back."""
     # Threads that spin while they wait make training several times slower if a core is busy.
     child = Child(OMP_WAIT_POLICY="PASSIVE")
     try:

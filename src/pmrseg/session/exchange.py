@@ -7,10 +7,11 @@ from pathlib import Path
 from pmrseg.core.case import Case
 from pmrseg.core.errors import ImageError, PmrsegError
 from pmrseg.core.progress import OnProgress, Progress, each, part
+from pmrseg.core.words import counted
 from pmrseg.formats.dataset import Dataset
 from pmrseg.formats.export import mask_path, refuse_source, write_mask
 from pmrseg.formats.listing import Listing
-from pmrseg.session.notice import Notice, counted
+from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review, hold
 from pmrseg.session.worklist import Worklist
@@ -76,14 +77,14 @@ def export_masks(
 ) -> None:
     """Write the cases that have a mask. `may_replace` is asked about files that exist already."""
     review.save()
-    images, result = review.worklist.cases, _Exported()
+    images, names, result = review.worklist.cases, review.worklist.classes.names, _Exported()
 
     def start(batch: Sequence[Case], overwrite: bool) -> None:
         def work(on_progress: OnProgress) -> None:
             sources = {file.resolve() for case in images for file in case.files}
             for case in each(batch, on_progress):
                 try:
-                    _export(case, folder, format, overwrite, sources, result)
+                    _export(case, folder, format, names, overwrite, sources, result)
                 except PmrsegError as error:
                     result.problems.append(case.about(str(error)))
 
@@ -110,6 +111,7 @@ def _export(
     case: Case,
     folder: Path,
     format: str | None,
+    class_names: tuple[str, ...],
     overwrite: bool,
     sources: set[Path],
     result: _Exported,
@@ -130,7 +132,7 @@ def _export(
         saved.mask,
         saved.scan,
         format=format,
-        classes=record.model.classes if record.model else (),
+        classes=class_names or (record.model.classes if record.model else ()),
         reviewed=record.status in ("edited", "approved"),
         overwrite=overwrite,
     )

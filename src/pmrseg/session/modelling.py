@@ -1,29 +1,31 @@
-"""Choosing a model, predicting with it, and improving it."""
+"""Choosing a model, and predicting with it."""
 
 from pathlib import Path
 
 import numpy as np
+from psygnal import Signal
 
-from pmrseg.core.errors import ModelError, TrainingError
-from pmrseg.core.options import FINETUNE
-from pmrseg.jobs.messages import Done, Improve
-from pmrseg.jobs.networks import Predictor, improve
-from pmrseg.session.notice import Notice, counted
+from pmrseg.core.classes import Classes
+from pmrseg.core.errors import ModelError
+from pmrseg.core.progress import OnProgress
+from pmrseg.core.scan import Scan
+from pmrseg.jobs.networks import Predictor
+from pmrseg.session.notice import Notice
 from pmrseg.session.review import Review
+from pmrseg.store.keeping import delete_model, rename_model
 from pmrseg.store.library import ModelEntry, add_model, caution_for, list_models
 from pmrseg.store.record import ModelRef
 from pmrseg.store.settings import load_settings, remember
-from pmrseg.store.work_folder import Places
 
 
 class Modelling:
+    library_changed = Signal()
+
     def __init__(self, review: Review) -> None:
         self.models = list_models()
         self.chosen = load_settings().model
-        self.improved = ""  # the newest model that was trained here
         self.device = "auto"
         self.object_size: float | None = None  # where the user overruled the model's own
-        self.seconds = FINETUNE.seconds or 0
         self._review = review
         self._predictor = Predictor()
         self._predict_once_open = False
@@ -37,6 +39,14 @@ class Modelling:
             raise ModelError("There are no models: choose a model file.")
         model = next((model for model in self.models if model.name == self.chosen), self.models[0])
         return model.for_objects_of(self.object_size)
+
+    @property
+    def classes(self) -> Classes:
+        """The user's own, or else the model's."""
+        own, card = self._review.worklist.classes, self.model.card
+        return (
+            own if own.names else Classes.model_construct(names=card.classes, colours=card.colours)
+        )
 
     @property
     def caution(self) -> str:
@@ -55,8 +65,32 @@ class Modelling:
 
     def choose_file(self, path: Path) -> None:
         added = add_model(path)
-        self.models = list_models()
+        self.read_library()
         self.choose(added.name)
+
+    def parent_of(self, model: ModelEntry) -> ModelEntry | None:
+        return next((other for other in self.models if other.card.id == model.card.parent), None)
+
+    def rename(self, model: ModelEntry, name: str) -> None:
+        self._refuse_while_learning()
+        rename_model(model, name)
+        if load_settings().trial == model.name:
+            remember(trial=name)
+        if self.chosen == model.name:
+            self.choose(name)
+        self.read_library()
+
+    def delete(self, model: ModelEntry) -> None:
+        self._refuse_while_learning()
+        delete_model(model)
+        if self.chosen == model.name:
+            self.choose((self.parent_of(model) or self.models[0]).name)
+        self.read_library()
+
+    def read_library(self) -> None:
+        self.models = list_models()
+        self._cautions.clear()
+        self.library_changed.emit()
 
     def predict_once_open(self) -> None:
         self._predict_once_open = True
@@ -69,50 +103,28 @@ class Modelling:
         if case.record.status == "approved":
             review.tell(Notice("An approved mask stays as it is: More takes the approval back."))
             return
-        model, device = self.model, self.device
+        model = self.model
         scan = case.scan.read_as(channel=case.record.channel)
 
         def land(prediction: np.ndarray) -> None:
-            used = ModelRef(name=model.name, id=model.card.id, classes=model.card.classes)
             self._predicting_for = review.worklist
-            if case.take_prediction(prediction, used):
+            if case.take_prediction(prediction, ModelRef.of(model)):
                 review.tell(Notice("Predicted again. Your corrections were kept."))
             elif not prediction.any():
                 review.tell(Notice(f"{model.name} found nothing in this image."))
 
-        review.jobs.start(
-            "predict",
-            "Predicting",
-            lambda on: self._predictor.predict(scan, model, device, on),
-            land,
-        )
+        review.jobs.start("predict", "Predicting", lambda on: self.mask_of(scan, model, on), land)
 
-    def improve(self) -> None:
-        review, places = self._review, Places()
-        review.save()
-        if not (cases := review.worklist.approved()):
-            raise TrainingError("Approve at least one mask first: only those are learned from.")
-        request = Improve(
-            model=self.model.path,
-            object_size=self.object_size,
-            device=self.device,
-            seconds=self.seconds,
-            cases=[(case, places.case_folder(case)) for case in cases],
-        )
-        review.jobs.start("improve", "Learning", lambda on: improve(request, on), self._offer)
+    def mask_of(self, scan: Scan, model: ModelEntry, on_progress: OnProgress) -> np.ndarray:
+        """It blocks, so run it as a job."""
+        return self._predictor.predict(scan, model, self.device, on_progress)
 
     def close(self) -> None:
         self._predictor.close()
 
-    def _offer(self, done: Done) -> None:
-        assert done.model
-        self.models, self.improved = list_models(), done.model.stem
-        text = f"{self.improved} is ready. It learned from {counted(done.cases, 'image')}."
-        if done.classes > 1:
-            text += f" It marks {done.classes} classes, one for each label."
-        if done.left_out:
-            text += f" {counted(len(done.left_out), 'image')} had to be left out."
-        self._review.tell(Notice(text, "warning" if done.left_out else "info", (*done.left_out,)))
+    def _refuse_while_learning(self) -> None:
+        if self._review.jobs.running.keys() & {"improve", "renew"}:
+            raise ModelError("The models are in use: wait for that work to end, or stop it.")
 
     def _on_shown(self) -> None:
         """Once the user has predicted one image of a list, the next ones need no click."""

@@ -9,7 +9,3 @@ class Notice:
     text: str = ""
     level: Literal["info", "warning", "error"] = "info"
     details: tuple[str, ...] = ()  # one line for each file concerned
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -4,14 +4,15 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
 from pmrseg.core.checksum import array_checksum
 from pmrseg.core.errors import ImageError, StorageError
-from pmrseg.core.scan import Index
+from pmrseg.core.part import Part
+from pmrseg.store.baseline import Baseline
 from pmrseg.store.case_files import CaseFiles, Layer
 from pmrseg.store.record import CaseRecord, ModelRef, Status
 from pmrseg.store.saved import Saved, Source
@@ -20,20 +21,6 @@ from pmrseg.store.work_folder import WorkFolder
 _VERSION_SECONDS = 120
 _COMPARE_PIXELS = 2**24
 _UINT16_PIXELS = 2**25  # above this, a mask is uint8 unless its labels need more
-
-
-@dataclass(frozen=True)
-class _Baseline:
-    """What the model said. Where the mask differs from it, a person decided."""
-
-    prediction: np.ndarray | None = None
-    corrected: np.ndarray | None = None  # corrections that this prediction happens to agree with
-    model: ModelRef | None = None
-
-    def corrections(self, mask: np.ndarray, plane: Index = ()) -> np.ndarray:
-        said = 0 if self.prediction is None else self.prediction[plane]
-        differs: np.ndarray = mask[plane] != said
-        return differs if self.corrected is None else differs | (self.corrected[plane] != 0)
 
 
 class OpenCase:
@@ -57,8 +44,12 @@ class OpenCase:
 
         self._written_record = saved.record
         self.record = saved.record
-        self._baseline = _Baseline() if saved.mask is None else self._read_baseline()
-        self._baselines_by_mask: dict[int, _Baseline] = {}
+        self._baseline = (
+            Baseline()
+            if saved.mask is None
+            else Baseline.read(files, self.mask.shape, saved.record.model)
+        )
+        self._baselines_by_mask: dict[int, Baseline] = {}
         self._mask_on_disk = saved.mask is not None
         self._unwritten: set[str] = set()
         self._version_due = -math.inf
@@ -82,17 +73,19 @@ class OpenCase:
                 self._unwritten.remove("baseline")
 
     def has_human_work(self) -> bool:
-        return bool(self.record.approved) or bool(self._baseline.corrections(self.mask).any())
+        return self.record.teaches or bool(self._baseline.corrections(self.mask).any())
 
     def take_prediction(self, prediction: np.ndarray, model: ModelRef) -> bool:
-        """Corrections and approved slices stay as they are. Says whether there were any."""
+        """Corrections and whatever is approved stay as they are. Says whether there were any."""
         with self._lock:
             self.save()
             kept = self._baseline.corrections(self._seen)
             kept.reshape(self.planes, -1)[list(self.record.approved)] = True
+            for part in self.record.parts:
+                kept.reshape(self.planes, -1)[part.plane] |= self._inside(part)
             corrected = kept.view(np.uint8) if kept.any() else None
             self._step(
-                np.where(kept, self._seen, prediction), _Baseline(prediction, corrected, model)
+                np.where(kept, self._seen, prediction), Baseline(prediction, corrected, model)
             )
             self._keep_version("predicted")
             return corrected is not None
@@ -131,9 +124,22 @@ class OpenCase:
                 self._update(approved=tuple(sorted({*self.record.approved, *fresh})))
                 self.save()
 
+    def approve_parts(self, parts: Iterable[Part]) -> None:
+        """These take the place of the parts that were approved before."""
+        with self._lock:
+            if not self._mask_on_disk:
+                self._unwritten |= {"mask", "baseline"}
+            self.save()
+            on_image = tuple(part for part in parts if self._inside(part).any())
+            if fresh := set(on_image) - set(self.record.parts):
+                self._keep_version("approved")
+                self._log("part approved", sorted({part.plane for part in fresh}))
+            self._update(parts=on_image)
+            self.save()
+
     def withdraw_approval(self) -> None:
         with self._lock:
-            self._update(approved=())
+            self._update(approved=(), parts=())
             self.save()
 
     def skip(self) -> None:
@@ -166,7 +172,7 @@ class OpenCase:
             if self._mask_on_disk:
                 self._unwritten |= {"mask", "baseline"}
 
-    def _step(self, mask: np.ndarray, baseline: _Baseline) -> None:
+    def _step(self, mask: np.ndarray, baseline: Baseline) -> None:
         self.save()
         self._keep_version("earlier")
         self._baselines_by_mask[array_checksum(self.mask)] = self._baseline
@@ -176,7 +182,7 @@ class OpenCase:
         self._unwritten.add("mask")
         self.save()
 
-    def _set_baseline(self, baseline: _Baseline) -> None:
+    def _set_baseline(self, baseline: Baseline) -> None:
         self._baseline = baseline
         self._unwritten.add("baseline")
         self._update(model=baseline.model)
@@ -195,14 +201,29 @@ class OpenCase:
             for offset in np.flatnonzero((now[first:][:step] != before[first:][:step]).any(1))
         ]
         if edited:
-            before[edited] = now[edited]
+            painted = now[edited]  # a copy, as the brush may be moving
+            changes = (
+                dict(zip(edited, painted != before[edited], strict=True))
+                if self.record.parts
+                else {}
+            )
+            parts = tuple(
+                part
+                for part in self.record.parts
+                if part.plane not in changes or not changes[part.plane][self._inside(part)].any()
+            )
+            before[edited] = painted
             self._unwritten |= {"mask"} if self._mask_on_disk else {"mask", "baseline"}
             # One corrected plane settles the status, and spares a pass over the whole volume.
             plane = list(self.scan.planes())[edited[0]]
             self._update(
                 approved=tuple(sorted(set(self.record.approved) - set(edited))),
+                parts=parts,
                 status="edited" if self._baseline.corrections(self._seen, plane).any() else None,
             )
+
+    def _inside(self, part: Part) -> np.ndarray:
+        return part.inside(self._seen.shape[-2:]).ravel()
 
     def _update(self, **changes: Any) -> None:
         record = self.record.model_copy(update=changes | {"image": self.source.fingerprint})
@@ -218,9 +239,11 @@ class OpenCase:
 
     def _write_record(self) -> None:
         if self.record != self._written_record:
-            withdrawn = set(self.files.record().approved) - set(self.record.approved)
-            if withdrawn:
+            old = self.files.record()
+            if withdrawn := set(old.approved) - set(self.record.approved):
                 self._log("approval withdrawn", sorted(withdrawn))
+            if parts := set(old.parts) - set(self.record.parts):
+                self._log("part withdrawn", sorted({part.plane for part in parts}))
             self.files.write_record(self.record)
             self._written_record = self.record
 
@@ -237,13 +260,3 @@ class OpenCase:
             model=model and model.name,
             model_id=model and model.id,
         )
-
-    def _read_baseline(self) -> _Baseline:
-        def read(layer: Layer) -> np.ndarray | None:
-            try:
-                labels = self.files.read(layer)
-            except StorageError:
-                return None  # then the whole mask counts as a person's, which is the safe side
-            return labels if labels is not None and labels.shape == self.mask.shape else None
-
-        return _Baseline(read("prediction"), read("corrected"), self.record.model)

@@ -7,15 +7,18 @@ from pathlib import Path
 from psygnal import Signal
 
 from pmrseg.core.case import Case
+from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ImageError, ReadOnlyError, StorageError, sentence
 from pmrseg.core.progress import OnProgress
 from pmrseg.core.scan import Scan
+from pmrseg.core.words import counted
 from pmrseg.jobs.job import Jobs
 from pmrseg.session.autosave import Autosave
-from pmrseg.session.notice import Notice, counted
+from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.worklist import Worklist
 from pmrseg.store.case_files import CaseFiles
+from pmrseg.store.project_classes import write_classes
 from pmrseg.store.saved import Source
 from pmrseg.store.snapshots import case_for
 from pmrseg.store.work_folder import Places, WorkFolder, move_work
@@ -26,6 +29,7 @@ class Review:
 
     changed = Signal()
     shown = Signal()  # `source` or `open` is another object now
+    approvals_changed = Signal()
 
     def __init__(self) -> None:
         self.jobs = Jobs()
@@ -82,7 +86,7 @@ class Review:
         self._refuse_while_importing()
         self.jobs.start("open", "Opening", lambda _: case_for(scan, name, origin), show)
 
-    def go_to(self, index: int) -> None:
+    def go_to(self, index: int, then: Callable[[], None] = lambda: None) -> None:
         self._refuse_while_importing()
         self.save()
         case = self.worklist.cases[index]
@@ -99,6 +103,7 @@ class Review:
             self._show(result if isinstance(result, Source) else None)
             if isinstance(result, ImageError):
                 raise result
+            then()
 
         self.jobs.start("open", "Opening", read, show)
 
@@ -127,7 +132,7 @@ class Review:
 
     def put_away(self) -> None:
         """Close the case, and take it off the screen."""
-        self.jobs.cancel("open")
+        self.jobs.cancel("open", "renew")
         self.close_case()
         self._show(None)
 
@@ -136,6 +141,11 @@ class Review:
             self.open.start_over(axes)
             self.close_case()
             self._show(self.source)
+
+    def name_classes(self, classes: Classes) -> None:
+        if self.open:
+            write_classes(self.open.folder, classes)
+            self.worklist.classes = classes
 
     def keep_work_in(self, home: Path) -> None:
         """For images that are read-only, or on a disk that is full."""
@@ -180,10 +190,12 @@ class Review:
             self.tell(Notice(" ".join(warnings), "warning", self.notice.details))
 
     def _copy_record(self) -> bool:
-        if self.open and self.worklist.records[self.index] != self.open.record:
-            self.worklist.records[self.index] = self.open.record
-            return True
-        return False
+        if not self.open or (old := self.worklist.records[self.index]) == self.open.record:
+            return False
+        self.worklist.records[self.index] = new = self.open.record
+        if (old.approved, old.parts) != (new.approved, new.parts):
+            self.approvals_changed.emit()
+        return True
 
     def _report(self, error: Exception) -> None:
         self.tell(Notice(sentence(error), "error"))

@@ -1,17 +1,19 @@
 """The cases that were opened, and how far each has got."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from pmrseg.core.case import Case
+from pmrseg.core.case import Case, common_folder, sub_folder
+from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ImageError
 from pmrseg.core.progress import OnProgress, each, ignore_progress
 from pmrseg.formats.listing import list_cases, with_unique_stems
 from pmrseg.formats.pairing import masks_among
+from pmrseg.store.approved import Approved
 from pmrseg.store.case_files import CaseFiles
+from pmrseg.store.project_classes import read_classes
 from pmrseg.store.record import CaseRecord
 from pmrseg.store.work_folder import Places
 
@@ -25,6 +27,7 @@ class Worklist:
     problems: list[str] = field(default_factory=list)
     mask_files: int = 0  # that lie among the images, and are not listed as cases
     of_layers: bool = False
+    classes: Classes = field(default_factory=Classes)  # where the user named them
 
     @classmethod
     def of_paths(cls, paths: Sequence[Path], on_progress: OnProgress = ignore_progress) -> Self:
@@ -52,10 +55,11 @@ class Worklist:
         places = Places()
         folders = (places.case_folder(case) for case in each(self.cases, on_progress))
         self.records = [CaseFiles(f).record() if f.is_dir() else _NEW for f in folders]
+        self.classes = read_classes({case.folder for case in self.cases})
 
     @property
     def root(self) -> Path:
-        return Path(os.path.commonpath({case.folder for case in self.cases}))
+        return common_folder(self.cases)
 
     def next_to_do(self, after: int) -> int | None:
         order = (*range(after + 1, len(self.cases)), *range(after))
@@ -63,6 +67,13 @@ class Worklist:
             (i for i in order if self.records[i].status not in ("approved", "skipped")), None
         )
 
-    def approved(self) -> list[Case]:
-        """Wholly, or some of their slices."""
-        return [case for case, r in zip(self.cases, self.records, strict=True) if r.approved]
+    def teaching(self) -> list[tuple[Case, CaseRecord]]:
+        """The cases that are approved, wholly or in part."""
+        return [row for row in zip(self.cases, self.records, strict=True) if row[1].teaches]
+
+    def approved(self) -> list[Approved]:
+        places, root = Places(), self.root
+        return [
+            Approved(case=case, work=places.case_folder(case), sub_folder=sub_folder(case, root))
+            for case, _ in self.teaching()
+        ]

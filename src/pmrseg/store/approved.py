@@ -2,48 +2,86 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from pmrseg.core.case import Case
 from pmrseg.core.errors import PmrsegError, TrainingError
-from pmrseg.core.example import Example, examples_in
+from pmrseg.core.example import UNKNOWN, Example, Identity, Lesson
 from pmrseg.core.labels import LabelScheme, values_in
+from pmrseg.core.record import Record
+from pmrseg.core.scan import Index
+from pmrseg.store.baseline import Baseline
 from pmrseg.store.case_files import CaseFiles
 from pmrseg.store.saved import Saved, Source
+
+_CORRECTED_WEIGHT = 2
+
+
+class Approved(Record):
+    """Where to find a case and its work."""
+
+    case: Case
+    work: Path
+    sub_folder: str = ""
+
+    def read(self) -> Saved:
+        return Saved.read(Source.read(self.case), CaseFiles(self.work))
 
 
 @dataclass(frozen=True)
 class ApprovedCases:
-    """Holds no pixels: each pass reads the files again, so memory does not grow with the set."""
-
-    cases: list[tuple[Case, Path]]  # each with the folder of its work
+    lessons: list[Lesson]
     scheme: LabelScheme
     left_out: list[str]
 
     @classmethod
-    def open(cls, candidates: Sequence[tuple[Case, Path]]) -> Self:
-        cases, values, left_out = [], [], []
-        for case, folder in candidates:
+    def open(cls, candidates: Sequence[Approved]) -> Self:
+        usable, values, left_out = [], [], []
+        for approved in candidates:
             try:
-                saved = Saved.read(Source.read(case), CaseFiles(folder))
+                saved = approved.read()
             except PmrsegError as error:
                 left_out.append(str(error))
                 continue
             if saved.trouble:
                 left_out.append(saved.trouble)
-            elif saved.mask is not None and (planes := saved.approved_planes()):
-                cases.append((case, folder))
-                values += [values_in(saved.mask[plane]) for plane in planes]
-        if not cases:
+            elif found := [values_in(mask * known) for _, mask, known in _approved_in(saved)]:
+                usable.append((approved, Identity.of(saved.scan, approved.sub_folder)))
+                values += found
+        if not usable:
             raise TrainingError(
                 " ".join(["No approved mask is left to learn from.", *left_out[:1]])
             )
-        return cls(cases, LabelScheme.of(values), left_out)
+        scheme = LabelScheme.of(values)
+        lessons = [Lesson(a.case, who, partial(_examples, a, scheme)) for a, who in usable]
+        return cls(lessons, scheme, left_out)
 
-    def examples(self) -> Iterator[Example]:
-        for case, folder in self.cases:
-            saved = Saved.read(Source.read(case), CaseFiles(folder))
-            if saved.mask is not None:
-                labels = self.scheme.apply(saved.mask)
-                yield from examples_in(saved.scan, labels, saved.approved_planes())
+
+def _approved_in(saved: Saved) -> Iterator[tuple[Index, np.ndarray, np.ndarray]]:
+    """Each plane that counts, with its mask and the pixels of it that are approved."""
+    whole = set(saved.record.approved)
+    for number, plane in enumerate(saved.scan.planes()):
+        parts = [part for part in saved.record.parts if part.plane == number]
+        if saved.mask is not None and (parts or number in whole):
+            known = np.full(saved.mask.shape[-2:], number in whole)
+            for part in parts:
+                known |= part.inside(known.shape)
+            yield plane, saved.mask[plane], known
+
+
+def _examples(approved: Approved, scheme: LabelScheme) -> Iterator[Example]:
+    saved = approved.read()
+    baseline = Baseline.read(CaseFiles(approved.work), saved.scan.mask_shape, saved.record.model)
+    for plane, mask, known in _approved_in(saved):
+        assert saved.mask is not None
+        labels = np.where(known, scheme.apply(mask), np.uint8(UNKNOWN))
+        changed = baseline.corrections(saved.mask, plane) & known
+        # A mask that was imported or painted from nothing says nothing of a model's mistakes.
+        if baseline.prediction is not None and changed.any():
+            yield Example(saved.scan.picture(plane), labels, _CORRECTED_WEIGHT, changed)
+        else:
+            yield Example(saved.scan.picture(plane), labels)

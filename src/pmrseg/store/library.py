@@ -28,6 +28,10 @@ class ModelEntry:
     def name(self) -> str:
         return self.path.stem
 
+    @property
+    def bundled(self) -> bool:
+        return self.path.parent == BUNDLED
+
     def for_objects_of(self, pixels: float | None) -> "ModelEntry":
         return ModelEntry(self.path, self.card.for_objects_of(pixels))
 

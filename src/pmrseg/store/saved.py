@@ -9,7 +9,7 @@ import numpy as np
 from pmrseg.core.case import Case
 from pmrseg.core.errors import ImageError, StorageError
 from pmrseg.core.progress import OnProgress, ignore_progress
-from pmrseg.core.scan import Index, Scan
+from pmrseg.core.scan import Scan
 from pmrseg.formats.reading import read_case
 from pmrseg.store.case_files import CaseFiles
 from pmrseg.store.record import CaseRecord, Fingerprint
@@ -49,7 +49,7 @@ class Saved:
         record = files.record()
         scan = _reading(source.scan, record, mask)
         if mask is None:
-            if record.approved and not trouble:
+            if record.teaches and not trouble:
                 trouble = f"The mask of {name} is missing: restore an earlier version."
         elif mask.shape != scan.mask_shape:
             mask = None
@@ -58,12 +58,8 @@ class Saved:
             trouble = f"{name} has changed since its mask was made: check the mask."
         if trouble:
             status = "new" if mask is None else "edited"
-            record = record.model_copy(update={"approved": (), "status": status})
+            record = record.model_copy(update={"approved": (), "parts": (), "status": status})
         return cls(scan, record, mask, trouble)
-
-    def approved_planes(self) -> list[Index]:
-        approved = set(self.record.approved)
-        return [plane for number, plane in enumerate(self.scan.planes()) if number in approved]
 
 
 def _reading(scan: Scan, record: CaseRecord, mask: np.ndarray | None) -> Scan:

@@ -15,6 +15,7 @@ def home() -> Path:
 
 class Settings(BaseModel):
     model: str = "pmrnet-vessels"
+    trial: str = ""  # the newest model that was improved here
     work_homes: dict[Path, Path] = {}  # for a folder of images, where its work goes instead
 
 

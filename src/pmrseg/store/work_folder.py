@@ -21,7 +21,7 @@ from pmrseg.core.files import require_writable, write_atomically
 from pmrseg.formats.listing import WORK_FOLDER
 from pmrseg.store.settings import load_settings, remember
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Places:
@@ -114,7 +114,8 @@ class WorkFolder:
         path = self.path / "project.json"
         # Nothing else depends on this file, so a damaged one is simply written again.
         with suppress(OSError, ValueError, LookupError, TypeError):
-            if json.loads(path.read_bytes())["format_version"] > FORMAT_VERSION:
+            if (version := json.loads(path.read_bytes())["format_version"]) > FORMAT_VERSION:
                 raise StorageError("This folder's work is from a newer PMR Segment: update first.")
-            return
+            if version == FORMAT_VERSION:
+                return
         write_atomically(path, json.dumps({"format_version": FORMAT_VERSION}).encode())

@@ -1,0 +1,46 @@
+"""Which class the brush paints, and approving a drawn part."""
+
+from napari_pmrseg.class_dialog import ClassDialog, swatch
+from napari_pmrseg.widgets import Part, allow, fill, row
+from napari_pmrseg.workspace import Workspace
+from pmrseg.session.notice import Notice
+
+
+class Painting(Part):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.picker = self.choice(workspace.layers.paint_with)
+        self.picker.setToolTip("The class that the brush paints")
+        self.classes = self.button("Classes…", self._edit_classes)
+        self.part = self.button("", self._draw_or_approve)
+        self.add(row(self.picker, self.classes, self.part))
+
+    def refresh(self) -> None:
+        classes, mask = self.modelling.classes, self.workspace.layers.mask
+        choices: list[tuple[str, object]] = [(n, k) for k, n in enumerate(classes.names, start=1)]
+        if (current := 1 if mask is None else int(mask.selected_label)) not in range(
+            1, len(choices) + 1
+        ):
+            choices.append((f"label {current}" if current else "background", current))
+        fill(self.picker, choices, current)
+        for index in range(len(classes.names)):
+            self.picker.setItemIcon(index, swatch(classes.colour(index + 1)))
+        self.part.setText("Approve the part" if self.workspace.parts.drawing else "Draw a part")
+        waiting = "Wait for the prediction, or stop it." * ("predict" in self.review.jobs.running)
+        allow(self.part, waiting, "Approve only a part of the image, and have the rest ignored.")
+
+    def _edit_classes(self) -> None:
+        dialog = ClassDialog(self, self.modelling.classes)
+        accepted, classes = dialog.exec(), dialog.classes
+        dialog.deleteLater()
+        if accepted:
+            self.review.name_classes(classes)
+
+    def _draw_or_approve(self) -> None:
+        parts = self.workspace.parts
+        if parts.drawing:
+            parts.approve()
+            self.review.tell(Notice())
+        else:
+            parts.draw()
+            self.review.tell(Notice("Drag a box around what is right, then approve the part."))

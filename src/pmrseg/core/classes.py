@@ -1,0 +1,31 @@
+"""What labels 1, 2, ... stand for."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from pmrseg.core.display import LABEL_COLOURS
+from pmrseg.core.record import Record
+
+MAX_CLASSES = 32
+Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$")]
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Classes(Record):
+    names: tuple[_Name, ...] = Field(default=(), max_length=MAX_CLASSES)
+    colours: tuple[Colour, ...] = ()  # of the first so many
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        if len(set(self.names)) < len(self.names):
+            raise ValueError("two classes have the same name")
+        return self
+
+    def colour(self, label: int) -> str:
+        own = self.colours[label - 1 : label]
+        return own[0] if own else LABEL_COLOURS[(label - 1) % len(LABEL_COLOURS)]
+
+
+def class_names(known: tuple[str, ...], count: int) -> tuple[str, ...]:
+    return (*known, *(f"class {number}" for number in range(len(known) + 1, count + 1)))

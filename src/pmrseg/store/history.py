@@ -1,0 +1,30 @@
+"""What a model was fine-tuned on here, and how it fared. It names files, so it is never shared."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from pmrseg.core.files import write_atomically
+from pmrseg.core.record import Record
+from pmrseg.core.verdict import Verdict
+from pmrseg.store.approved import Approved
+
+
+class History(Record):
+    rival: str  # the id of the model that it is judged against
+    cases: tuple[Approved, ...]
+    verdict: Verdict
+
+
+def history_path(model: Path) -> Path:
+    return model.with_suffix(".json")
+
+
+def read_history(model: Path) -> History | None:
+    with suppress(OSError, ValueError):
+        return History.model_validate(json.loads(history_path(model).read_bytes()))
+    return None
+
+
+def write_history(model: Path, history: History) -> None:
+    write_atomically(history_path(model), history.as_json())
