@@ -80,6 +80,22 @@ def time_review() -> None:
         print(f"{name} at 565x584: {1000 * seconds:.0f} ms")
 
 
+def time_learning() -> None:
+    """On the six cases of `time_review`, with the brush going all the while."""
+    user.click(user.panel.correct.approve)
+    improving, layer, rng = user.panel.workspace.improving, user.mask, np.random.default_rng(0)
+    improving.options = improving.options.lasting(20)
+
+    def dab_until_done() -> bool:
+        if improving.curves.loss:  # by then, the case has been read
+            layer.paint(tuple(rng.integers(0, 560, 2)), 1)
+        return idle()
+
+    seconds, stall = watch(user.panel.improve.improve.click, dab_until_done)
+    assert improving.trial, user.message
+    print(f"learn for 20 s while painting: {seconds:.0f} s, stall {1000 * stall:.0f} ms")
+
+
 def time_painting() -> None:
     image, mask = cell_image(shape=(512, 512))
     volume = np.broadcast_to(image.astype(np.int16), (400, 512, 512))
@@ -122,6 +138,7 @@ with tempfile.TemporaryDirectory() as scratch:
     print(machine())
     user = Clinician()
     time_review()
+    time_learning()
     png = save(root / "one.png", cell_image()[0]).read_bytes()
     time_listing("PNG files", lambda _: png, ".png")
     time_listing("DICOM files", dicom_file, "")

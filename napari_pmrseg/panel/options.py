@@ -10,16 +10,23 @@ from pmrseg.core.options import FINETUNE, Augmentation
 
 _DEVICES = [("Automatic", "auto"), ("CPU", "cpu"), ("NVIDIA GPU", "cuda"), ("Apple GPU", "mps")]
 _STARTS = [("The chosen model", False), ("Nothing", True)]
-_TRAINING: dict[str, list[tuple[str, object]]] = {
-    "rate": [
-        (f"{FINETUNE.rate * factor:g}", FINETUNE.rate * factor) for factor in (0.025, 0.25, 1, 2)
-    ],
-    "loss": [("Cross-entropy and Dice", "bce+dice"), ("Weighted cross-entropy", "weighted-bce")],
-    "augmentation": [
-        ("Shape, colour and light", FINETUNE.augmentation),
-        ("The same, but upright", FINETUNE.augmentation.model_copy(update={"upright": True})),
-        ("Flips only", Augmentation()),
-    ],
+# For each list, what each of its choices sets.
+_TRAINING: dict[str, dict[str, dict[str, object]]] = {
+    "rate": {
+        "Automatic": {"rate": FINETUNE.rate, "gentle": True},
+        **{f"{rate:g}": {"rate": rate, "gentle": False} for rate in (1e-4, 1e-3, 3e-3, 1e-2)},
+    },
+    "loss": {
+        "Cross-entropy and Dice": {"loss": "bce+dice"},
+        "Weighted cross-entropy": {"loss": "weighted-bce"},
+    },
+    "augmentation": {
+        "Shape, colour and light": {"augmentation": FINETUNE.augmentation},
+        "The same, but upright": {
+            "augmentation": FINETUNE.augmentation.model_copy(update={"upright": True})
+        },
+        "Flips only": {"augmentation": Augmentation()},
+    },
 }
 
 
@@ -42,14 +49,13 @@ class Options(Part):
     def refresh(self) -> None:
         fill(self.device, _DEVICES, self.modelling.device)
         fill(self.start, _STARTS, self._improving.from_nothing)
+        options = self._improving.options
         for name, box in self.training.items():
-            texts = [
-                text
-                for text, value in _TRAINING[name]
-                if value == getattr(self._improving.options, name)
-            ]
-            fill(box, [(text, text) for text, _ in _TRAINING[name]], texts[0] if texts else None)
+            choices = _TRAINING[name]
+            current = (
+                text for text in choices if options.model_copy(update=choices[text]) == options
+            )
+            fill(box, [(text, text) for text in choices], next(current, None))
 
     def _set(self, name: str, text: str) -> None:
-        change = {name: dict(_TRAINING[name])[text]}
-        self._improving.options = self._improving.options.model_copy(update=change)
+        self._improving.options = self._improving.options.model_copy(update=_TRAINING[name][text])

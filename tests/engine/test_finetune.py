@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from scipy import ndimage
 
 import pmrseg
@@ -10,6 +11,7 @@ from pmrseg.core.options import FINETUNE, Augmentation, TrainingOptions
 from pmrseg.engine.adapt import classes_keep_sides, for_new_task
 from pmrseg.engine.sampling import Sampler
 from pmrseg.nets import Network
+from pmrseg.store.library import find_model
 from samples import cell_image, dice, dicom_slice, ring_folders, ring_image, save
 
 
@@ -115,7 +117,7 @@ def test_stop_keeps_the_best_weights_so_far(tmp_path, monkeypatch):
             raise pmrseg.Stopped
 
     def ruin(network, images):
-        if ruined and network.training:
+        if ruined and torch.is_grad_enabled():
             network.head.bias.data -= 1000
         return forward(network, images)
 
@@ -131,7 +133,7 @@ def test_out_of_memory_is_retried_smaller(cells, monkeypatch, most_images):
     forward = Network.forward
 
     def hungry(network, images):
-        if network.training and len(images) > most_images:
+        if torch.is_grad_enabled() and len(images) > most_images:
             torch.empty(2**60, dtype=torch.uint8)
         return forward(network, images)
 
@@ -155,7 +157,7 @@ def test_a_ct_model_takes_on_colour_photographs(tmp_path):
 @pytest.mark.parametrize("scale", [1, 2, 7])
 def test_the_working_scale_follows_the_objects_and_not_the_file(scale):
     disc = ndimage.zoom(np.hypot(*np.ogrid[-200:200, -200:200]), scale, order=0) < 50
-    settings = for_new_task([Example(100.0 - 50 * disc, disc.view(np.uint8))], patch=1)
+    settings = for_new_task([Example(100.0 - 50 * disc, disc.view(np.uint8))], 1, Preprocessing())
     assert settings == Preprocessing(field_px=settings.field_px)
     assert settings.field_px == pytest.approx(400 * 48 / 100, rel=0.05)
 
@@ -167,3 +169,14 @@ def test_left_and_right_are_not_flipped_but_a_ring_and_its_core_are():
     assert not classes_keep_sides([Example(sides, sides), Example(sides, sides[:, ::-1])])
     nested = ring_image(0)[1] + 2 * cell_image(0)[1]
     assert not classes_keep_sides([Example(nested, nested)])
+
+
+def test_a_model_that_does_well_already_is_changed_far_less(cells, tmp_path):
+    def change(root):
+        old, new = (
+            load_file(model.path)
+            for model in (find_model("polyresnet-nuclei"), finetune(root, steps=4))
+        )
+        return sum((new[key] - old[key]).float().norm() for key in old if old[key].ndim > 1)
+
+    assert change(cells) < change(ring_folders(tmp_path / "rings", 3)) / 10

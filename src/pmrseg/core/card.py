@@ -45,6 +45,7 @@ class Preprocessing(Record):
     intensity: Literal["standard", "range", "clahe", "relative", "hounsfield"] = "standard"
     # Turn a bright-field image into its negative, so that objects are always the bright part.
     dark_background: bool = False
+    negative: bool = False  # turn every image into its negative
     # The working scale: the lit field's longer side is brought to this many pixels.
     # None keeps the image's own pixels.
     field_px: int | None = Field(default=None, ge=16, le=8192)

@@ -37,6 +37,8 @@ class TrainingOptions(Record):
     loss: Literal["bce+dice", "weighted-bce"] = "bce+dice"
     optimiser: Literal["muon", "adam"] = "muon"
     rate: float = Field(default=8e-3, gt=0)
+    gentle: bool = False  # in fine-tuning: the better the model does already, the lower the rate
+    frozen_norms: bool = False  # keep the batch norms' statistics as they are
     weight_decay: float = Field(default=0.03, ge=0)
     schedule: Literal["one-cycle", "constant", "warm-restarts"] = "one-cycle"
     augmentation: Augmentation = Augmentation(
@@ -64,7 +66,7 @@ class TrainingOptions(Record):
         return TrainingOptions.model_validate(self.model_dump() | end)
 
 
-FINETUNE = TrainingOptions(seconds=60, rate=4e-3, focus=0.4)
+FINETUNE = TrainingOptions(seconds=60, rate=1e-2, gentle=True, focus=0.4)
 
 PRESETS = {
     "fast": TrainingOptions(seconds=900),

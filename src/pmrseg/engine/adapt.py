@@ -1,4 +1,4 @@
-"""Fitting a model's input to a user's images: its channels, units and working scale."""
+"""Fitting a model and its training to a user's images: channels, units, scale and rate."""
 
 import itertools
 import math
@@ -11,22 +11,23 @@ from scipy import ndimage
 from pmrseg.core.card import ModelCard, Preprocessing
 from pmrseg.core.example import Example
 from pmrseg.core.hounsfield import AIR
-from pmrseg.core.intensity import robust_range, sample_stride
+from pmrseg.core.intensity import is_bright_field, robust_range, sample_stride
 from pmrseg.core.labels import values_in
 from pmrseg.core.options import Augmentation, TrainingOptions
 from pmrseg.engine.prepare import prepare
 from pmrseg.engine.sampling import Sampler
 from pmrseg.nets import Network
 
-_AT_HOME_DICE = 0.4
+# From the first Dice to the second, the rate falls to this share of itself.
+_NOVICE, _EXPERT, _GENTLEST = 0.6, 0.85, 0.03
 _OBJECT_PX = 48  # a few of these fit in a crop, and their edges are still sharp
 _LARGE_OBJECT = 1 / 12  # of the picture's longer side
 _PROBE_PX = 256
 
 
 @torch.no_grad()
-def knows_the_task(network: Network, card: ModelCard, examples: Sequence[Example]) -> bool:
-    """Whether a network on the CPU already finds the objects, roughly, in some crops."""
+def skill(network: Network, card: ModelCard, examples: Sequence[Example]) -> float:
+    """How well a network on the CPU finds the objects of any class: its Dice on some crops."""
     side = card.preprocessing.field_px if card.preprocessing.framing == "square" else None
     options = TrainingOptions(
         steps=1, batch=8, crop_px=side or _PROBE_PX, focus=0.5, augmentation=Augmentation()
@@ -34,7 +35,14 @@ def knows_the_task(network: Network, card: ModelCard, examples: Sequence[Example
     images, targets, _ = Sampler(examples, card, options).batch(0)
     found = (network.eval()(images).amax(1) > 0) * targets.sum(1)
     wanted = targets[:, 1:].sum(1)
-    return bool(2 * (found * wanted).sum() >= _AT_HOME_DICE * (found + wanted).sum())
+    return float(2 * (found * wanted).sum() / (found + wanted).sum().clamp(min=1))
+
+
+def as_gentle_as(skill: float, options: TrainingOptions) -> TrainingOptions:
+    """A high rate on a few cases undoes what a good model knows, and a low one teaches nothing."""
+    expertise = min(1, max(0, (skill - _NOVICE) / (_EXPERT - _NOVICE)))
+    rate = options.rate * _GENTLEST**expertise
+    return options.model_copy(update={"rate": rate, "frozen_norms": expertise > 0.6})
 
 
 def with_their_colour(settings: Preprocessing, examples: Sequence[Example]) -> Preprocessing:
@@ -42,11 +50,18 @@ def with_their_colour(settings: Preprocessing, examples: Sequence[Example]) -> P
     return settings.model_copy(update={"colour": "rgb"}) if coloured else settings
 
 
-def for_new_task(examples: Sequence[Example], patch: int) -> Preprocessing:
+def for_new_task(examples: Sequence[Example], patch: int, old: Preprocessing) -> Preprocessing:
     """From examples that have objects."""
     ranges = [robust_range(_thinned(example)) for example in examples]
     is_ct = all(low < AIR / 2 < 0 < high for low, high in ranges)
     settings = Preprocessing(intensity="hounsfield" if is_ct else "standard")
+    if (old.dark_background or old.negative) and not is_ct:
+        # Its features expect bright objects. The choice is made once, as a wrong one ruins a mask.
+        values = (
+            np.atleast_3d(_thinned(example)).T.reshape(example.picture[0, 0].size, -1)
+            for example in examples
+        )
+        settings = Preprocessing(intensity="range", negative=all(map(is_bright_field, values)))
     widths = np.array([_thickness(example.objects) for example in examples])
     scale = math.sqrt(patch) * min(1, _OBJECT_PX / np.median(widths))
     if np.median(widths / [max(example.labels.shape) for example in examples]) < _LARGE_OBJECT:

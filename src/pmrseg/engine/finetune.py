@@ -16,7 +16,7 @@ from pmrseg.core.metrics import Metrics
 from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.core.verdict import Verdict
-from pmrseg.engine.adapt import classes_keep_sides
+from pmrseg.engine.adapt import as_gentle_as, classes_keep_sides
 from pmrseg.engine.judge import Judge
 from pmrseg.engine.lineage import child_of, from_nothing
 from pmrseg.engine.monitor import Monitor
@@ -64,11 +64,15 @@ class Round:
         return network, _with_record(card, taught, held, after), verdict
 
     def _start(self, taught: Sequence[Lesson]) -> tuple[Network, ModelCard, TrainingOptions]:
-        sample, options = list(_fullest_planes(taught)), self.options
+        learned = set(self.parent.card.learned)
+        fresh = [lesson for lesson in taught if lesson.identity.image not in learned]
+        sample, options = list(_fullest_planes(fresh or taught)), self.options
         if self.from_nothing:
             network, card = from_nothing(self.classes, self.labels, sample, options.seed)
         else:
-            network, card = child_of(self.parent, self.classes, self.labels, sample)
+            goes_on = len(fresh) < len(taught)
+            network, card, skill = child_of(self.parent, self.classes, self.labels, sample, goes_on)
+            options = as_gentle_as(skill, options) if options.gentle else options
         if self.labels > 1 and classes_keep_sides(sample):
             upright = options.augmentation.model_copy(update={"upright": True})
             options = options.model_copy(update={"augmentation": upright})

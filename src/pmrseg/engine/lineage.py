@@ -8,10 +8,12 @@ from torch import nn
 from pmrseg.core.card import ModelCard, PolyResNetSpec
 from pmrseg.core.classes import Classes, class_names
 from pmrseg.core.example import Example
-from pmrseg.engine.adapt import for_new_task, knows_the_task, with_their_colour
+from pmrseg.engine.adapt import for_new_task, skill, with_their_colour
 from pmrseg.engine.weights import load_network
 from pmrseg.nets import Network, build_network
 from pmrseg.store.library import ModelEntry
+
+_SAME_TASK = 0.4
 
 
 def new_network(card: ModelCard, seed: int) -> Network:
@@ -27,27 +29,35 @@ def from_nothing(
     names = class_names(classes.names, count)
     card = ModelCard(network=PolyResNetSpec(), classes=names, colours=classes.colours)
     if sample:
-        card = card.model_copy(update={"preprocessing": for_new_task(sample, patch=1)})
+        card = card.model_copy(
+            update={"preprocessing": for_new_task(sample, 1, card.preprocessing)}
+        )
     return new_network(card, seed), card
 
 
 def child_of(
-    parent: ModelEntry, classes: Classes, count: int, sample: Sequence[Example]
-) -> tuple[Network, ModelCard]:
-    """The parent's weights, with an output for each class and an input that suits `sample`."""
+    parent: ModelEntry, classes: Classes, count: int, sample: Sequence[Example], goes_on: bool
+) -> tuple[Network, ModelCard, float]:
+    """The parent's weights, with an output for each class and an input that suits `sample`.
+
+    It `goes_on` if the parent has learned from some of these cases. The number is its skill at
+    the task, from 0 to 1.
+    """
     network, old = load_network(parent), parent.card
     names = class_names(classes.names or old.classes, count)
     inherited = old.model_dump(exclude={"id", "scores", "training", "format_version"})
     own = {"parent": old.id, "classes": names, "colours": classes.colours or old.colours}
     card = ModelCard.model_validate(inherited | own)
     settings = with_their_colour(old.preprocessing, sample)
-    if sample and not knows_the_task(network, card, sample):
-        settings = for_new_task(sample, network.patch)
+    known = skill(network, card, sample) if sample else 1
+    if known < _SAME_TASK and not goes_on:
+        settings = for_new_task(sample, network.patch, settings)
         card = card.model_copy(update={"looks": (), "object_px": None})
     if names[: len(old.classes)] != old.classes:
         card = card.model_copy(update={"purpose": ", ".join(names)})
     _resize_head(network, len(names))
-    return network, card.model_copy(update={"preprocessing": settings})
+    known *= count <= len(old.classes)
+    return network, card.model_copy(update={"preprocessing": settings}), known
 
 
 def _resize_head(network: Network, classes: int) -> None:

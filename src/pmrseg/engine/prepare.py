@@ -45,8 +45,9 @@ def prepare(picture: np.ndarray, settings: Preprocessing) -> Tensor:
         return _at_working_scale(planes, max(planes.shape[1:]), settings)
     planes = _float_planes(picture)
     stride = sample_stride(*planes.shape[1:])
-    if settings.dark_background and is_bright_field(
-        planes[:, ::stride, ::stride].flatten(1).numpy()
+    if settings.negative or (
+        settings.dark_background
+        and is_bright_field(planes[:, ::stride, ::stride].flatten(1).numpy())
     ):
         planes.neg_()
     if settings.colour == "grey":

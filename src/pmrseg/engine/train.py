@@ -59,7 +59,8 @@ def fit(
         options = options.model_copy(update={"seconds": left})
     schedule = Schedule(options, len(sampler))
     learner = nn.ModuleList([network, extra_loss]) if extra_loss else network
-    learner.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    learner.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    learner.train(not options.frozen_norms)
     optimiser = _OPTIMISERS[options.optimiser](
         learner.parameters(), options.rate, weight_decay=options.weight_decay, foreach=True
     )

@@ -1,0 +1,137 @@
+"""What peers do with the same images and time. Each gives a function from picture to labels.
+
+Pictures are shrunk to `longest` pixels, as a user of those tools would have to do by hand.
+"""
+
+import time
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import torch
+from PIL import Image
+from skimage.feature import multiscale_basic_features
+from sklearn.ensemble import RandomForestClassifier
+from torch import nn
+from torch.nn import functional as F
+
+from pmrseg.core.example import UNKNOWN
+from pmrseg.engine.device import fastest_dtype
+
+_FOREST_PIXELS = 100_000
+_TREES = 48
+
+
+class UNet(nn.Module):
+    """nnU-Net's 2D shape: strided stages that double from 32 channels to at most 512."""
+
+    def __init__(self, stages, labels=2):
+        super().__init__()
+        widths = [min(512, 32 * 2**stage) for stage in range(stages)]
+        steps = list(pairwise(widths))
+        self.down = nn.ModuleList([_stage(3, 32), *(_stage(a, b, stride=2) for a, b in steps)])
+        self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in steps[::-1])
+        self.merge = nn.ModuleList(_stage(2 * a, a) for a, _ in steps[::-1])
+        self.head = nn.Conv2d(32, labels, 1)
+
+    def forward(self, maps):
+        skips = [maps := stage(maps) for stage in self.down][:-1]
+        for up, merge in zip(self.up, self.merge, strict=True):
+            maps = merge(torch.cat([up(maps), skips.pop()], 1))
+        return self.head(maps)
+
+
+def _stage(inputs, outputs, stride=1):
+    def unit(inputs, stride):
+        conv = nn.Conv2d(inputs, outputs, 3, stride, 1)
+        return conv, nn.InstanceNorm2d(outputs, affine=True), nn.LeakyReLU(inplace=True)
+
+    return nn.Sequential(*unit(inputs, stride), *unit(outputs, 1))
+
+
+def _shrunk(longest, pixels, resample=Image.Resampling.BILINEAR):
+    image = Image.fromarray(pixels)
+    image.thumbnail((longest, longest), resample, reducing_gap=None)
+    return np.array(image)
+
+
+def _labels_of(chances, shape):
+    return F.interpolate(chances[None], shape, mode="bilinear")[0].max(0).indices.numpy()
+
+
+def forest(examples, seconds, longest):
+    """ilastik's method. Trees are added until there are enough, or the time is up."""
+    small = partial(_shrunk, longest)
+
+    def features(picture):
+        return multiscale_basic_features(small(picture), channel_axis=-1)
+
+    deadline, rng, rows, targets = time.monotonic() + seconds, np.random.default_rng(0), [], []
+    for example in examples:
+        labels = small(example.labels, Image.Resampling.NEAREST)
+        known = rng.permutation(np.argwhere(labels != UNKNOWN))
+        chosen = tuple(known[: _FOREST_PIXELS // len(examples)].T)
+        rows.append(features(example.picture)[chosen])
+        targets.append(labels[chosen])
+    trees = RandomForestClassifier(0, warm_start=True, n_jobs=-1, random_state=0)
+    while trees.n_estimators < _TREES and time.monotonic() < deadline:
+        trees.n_estimators += 4
+        trees.fit(np.concatenate(rows), np.concatenate(targets))
+
+    def predict(picture):
+        found = features(picture)
+        chances = trees.predict_proba(found.reshape(-1, found.shape[2]))
+        return _labels_of(torch.tensor(chances.T).unflatten(1, found.shape[:2]), picture.shape[:2])
+
+    return predict
+
+
+def unet(examples, seconds, longest, side=128):
+    """From scratch on flipped crops. Adam gets further in a minute than nnU-Net's SGD."""
+    small = partial(_shrunk, longest)
+
+    def tensor(picture):
+        pixels = torch.tensor(small(picture)).permute(2, 0, 1).float()
+        pixels = (pixels - pixels.mean((1, 2), True)) / pixels.std((1, 2), keepdim=True)
+        return F.pad(pixels, (0, -pixels.shape[2] % 32, 0, -pixels.shape[1] % 32))
+
+    started, rng, data = time.monotonic(), np.random.default_rng(0), []
+    torch.manual_seed(0)
+    for example in examples:
+        image, shrunk = tensor(example.picture), small(example.labels, Image.Resampling.NEAREST)
+        labels = torch.full(image.shape[1:], UNKNOWN)
+        labels[: shrunk.shape[0], : shrunk.shape[1]] = torch.tensor(shrunk)
+        known = shrunk != UNKNOWN
+        data.append((image, labels, np.argwhere(known), np.argwhere(known & (shrunk > 0))))
+    count = 1 + max(int(labels[labels != UNKNOWN].max()) for _, labels, *_ in data)
+    network = UNet(stages=6, labels=count).to(memory_format=torch.channels_last)
+    optimiser = torch.optim.Adam(network.parameters(), fused=True)
+    autocast = torch.autocast("cpu", enabled=fastest_dtype(torch.device("cpu")) == torch.bfloat16)
+
+    def crop(on_object):
+        image, labels, *spots = data[rng.integers(len(data))]
+        spot = rng.choice(spots[on_object and len(spots[1]) > 0])
+        top, left = np.clip(spot - side // 2, 0, np.array(labels.shape) - side)
+        flips = [axis for axis in (-1, -2) if rng.random() < 0.5]
+        return [x[..., top : top + side, left : left + side].flip(flips) for x in (image, labels)]
+
+    while (done := (time.monotonic() - started) / seconds) < 1:
+        optimiser.param_groups[0]["lr"] = 1e-3 * (1 - done) ** 0.9
+        images, labels = map(torch.stack, zip(crop(False), crop(True), strict=True))
+        with autocast:
+            logits = network(images.contiguous(memory_format=torch.channels_last)).float()
+        chances = logits.softmax(1)[:, 1:] * (labels != UNKNOWN)[:, None]
+        wanted = torch.stack([labels == label for label in range(1, count)], 1)
+        dice = 2 * (chances * wanted).sum((0, 2, 3)) / ((chances + wanted).sum((0, 2, 3)) + 1e-5)
+        optimiser.zero_grad()
+        (F.cross_entropy(logits, labels, ignore_index=UNKNOWN) - dice.mean()).backward()
+        optimiser.step()
+
+    @torch.inference_mode()
+    def predict(picture):
+        height, width = small(picture).shape[:2]
+        with autocast:
+            logits = network(tensor(picture)[None])[0, :, :height, :width].float()
+        return _labels_of(logits, picture.shape[:2])
+
+    return predict
