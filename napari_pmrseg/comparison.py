@@ -48,5 +48,6 @@ def show_comparison(owner: Part, trial: Trial) -> None:
     layout.addWidget(label(f"{trial.old.name} against {trial.new.name}. {verdict.describe()}"))
     layout.addWidget(table)
     layout.addWidget(label("The worst come first. Click one to see both masks in the viewer."))
-    dialog.resize(380, 300)
+    dialog.resize(330, 300)
+    dialog.move(owner.window().pos())  # type: ignore[union-attr]  # clear of the image
     dialog.show()

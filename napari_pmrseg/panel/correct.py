@@ -48,6 +48,9 @@ class CorrectStep(Part):
         if self.note.text() != note:
             self.note.setText(note)
         self.flag.setChecked(bool(case and case.record.flagged))
+        # After a part, the habitual click must not approve all the rest.
+        partly = self.workspace.parts.drawing or bool(case and case.record.parts)
+        self.approve.setText("Part done, next" if partly else "Approve and next")
 
         opening = "The next image is opening." * ("open" in review.jobs.running)
         unless = opening or "Open an image first." * (case is None)
@@ -55,7 +58,8 @@ class CorrectStep(Part):
         for widget in (self.painting, self.note, self.flag, self.more):
             allow(widget, unless)
         allow(self.slices, unless or predicting)
-        allow(self.approve, unless or predicting, "The whole mask is right: learn from it.")
+        does = "Learn from the part alone." if partly else "The whole mask is right: learn from it."
+        allow(self.approve, unless or predicting, does)
         allow(self.skip, opening or "Open an image first." * (not review.worklist.cases))
 
     def _annotate(self) -> None:
@@ -64,7 +68,10 @@ class CorrectStep(Part):
 
     def _approve(self) -> None:
         if case := self.review.open:
-            case.approve(range(case.planes))
+            if drawing := self.workspace.parts.drawing:
+                self.workspace.parts.approve()
+            if not (drawing or case.record.parts):
+                case.approve(range(case.planes))
             self.review.go_on()
 
     def _skip(self) -> None:
@@ -76,6 +83,10 @@ class CorrectStep(Part):
     def _fill_menu(self) -> None:
         if (case := self.review.open) is None:
             return
+        if case.record.parts:
+            self.offer(
+                self.menu, "Approve all of the mask", lambda: case.approve(range(case.planes))
+            )
         withdraw = case.withdraw_approval if case.record.teaches else None
         self.offer(self.menu, "Take the approval back", withdraw)
         revert = case.revert_to_prediction if case.record.model else None

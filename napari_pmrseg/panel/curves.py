@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QWidget
 
 from pmrseg.session.improving import Improving
 
-_LOSS, _DICE = QColor("#d98200"), QColor("#1fa35c")  # both show on the dark and the light theme
+_LOSS, _DICE = QColor("#d98200"), QColor("#12b85f")  # both show on the dark and the light theme
 _REDRAW_MS = 500
 _LEGEND_SHARE = 0.34
 

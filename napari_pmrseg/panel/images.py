@@ -3,6 +3,7 @@
 from functools import partial
 
 from qtpy.QtCore import QModelIndex, QSize, Qt
+from qtpy.QtGui import QResizeEvent
 from qtpy.QtWidgets import QListView
 
 from napari_pmrseg import dialogs
@@ -18,6 +19,13 @@ class _ShrinkingList(QListView):
     def sizeHint(self) -> QSize:
         """Small, so that the list gives up its rows before the panel has to scroll."""
         return self.minimumSizeHint()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(100, 3 * self.fontMetrics().height())
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        self.scrollTo(self.currentIndex())
 
 
 class ImagesStep(Part):

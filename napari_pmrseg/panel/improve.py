@@ -63,7 +63,7 @@ class ImproveStep(Part):
             return
         verdict, in_use = trial.history.verdict, chosen == trial.new.path
         later = " The next cases that you approve will check it." * (not verdict.scores)
-        show_text(self.verdict, verdict.describe() + later)
+        show_text(self.verdict, "" if in_use and verdict.better else verdict.describe() + later)
         if verdict.better != self._better:
             self._better = verdict.better
             mark(self.verdict, "good" if verdict.better else "warning")

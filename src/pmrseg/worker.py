@@ -69,7 +69,8 @@ def _improve(request: Improve, on_progress: OnProgress) -> Done:
 
 
 def _check(request: Check) -> Done:
-    old, new = (load_model(path, request.device) for path in (request.old, request.new))
+    old = load_model(request.old, request.device, object_size=request.object_size)
+    new = load_model(request.new, request.device)
     lessons = ApprovedCases.open(request.cases).lessons
     unseen = unseen_patients(lessons, {*old.card.learned, *new.card.learned})
     judge = Judge([lesson for lesson in lessons if lesson.identity.patient in unseen])

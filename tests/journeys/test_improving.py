@@ -99,6 +99,8 @@ def test_own_classes_and_a_drawn_part_of_a_slice(user, tmp_path):
     (part,) = user.review.open.files.record().parts
     assert part.plane == 2 and part.inside((100, 100))[stroke[2]].all()
     assert user.panel.improve.improve.isEnabled()
+    user.click(user.panel.correct.approve)
+    assert not user.review.open.record.approved, "the habitual click approves no more than that"
 
     user.open(tmp_path / "ct")
     assert len(user.viewer.layers["approved parts"].data) == 1

@@ -24,6 +24,10 @@ class Example:
     def objects(self) -> np.ndarray:
         return np.asarray((self.labels > 0) & (self.labels != UNKNOWN))
 
+    def detached(self) -> "Example":
+        """A copy that does not keep the rest of its volume in memory."""
+        return Example(self.picture.copy(), self.labels.copy())
+
 
 def examples_in(scan: Scan, labels: np.ndarray, planes: Iterable[Index]) -> Iterator[Example]:
     return (Example(scan.picture(plane), labels[plane]) for plane in planes)

@@ -53,7 +53,7 @@ class Verdict(Record):
             f"on {counted(len(self.scores), 'held-back case')}"
         )
         if self.better:
-            return f"Better: {change}. The new model is recommended."
+            return f"Better, so recommended: {change}."
         return f"No better: {change}, {self._objection()}. Keep the old model."
 
     def _objection(self) -> str:

@@ -1,5 +1,7 @@
 """Where a network runs, and in what precision."""
 
+import re
+
 import torch
 
 from pmrseg.core.errors import DeviceError
@@ -37,4 +39,5 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 
 def is_out_of_memory(error: Exception) -> bool:
     """Only CUDA's allocator raises a type of its own."""
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "memory" in str(error)
+    said = re.search("(allocate|out of|not enough) memory", str(error))
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(said)

@@ -27,6 +27,7 @@ from pmrseg.nets import Network
 from pmrseg.store.library import ModelEntry
 
 _SAMPLE_CASES = 6
+_SAME_TASK = 0.4  # the least skill at which the parent's scale and units are kept
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,9 @@ class Round:
         if self.from_nothing:
             network, card = from_nothing(self.classes, self.labels, sample, options.seed)
         else:
-            goes_on = len(fresh) < len(taught)
-            network, card, skill = child_of(self.parent, self.classes, self.labels, sample, goes_on)
+            # Another scale or other units would undo what earlier rounds taught.
+            least = 0 if len(fresh) < len(taught) else _SAME_TASK / (2 if learned else 1)
+            network, card, skill = child_of(self.parent, self.classes, self.labels, sample, least)
             options = as_gentle_as(skill, options) if options.gentle else options
         if self.labels > 1 and classes_keep_sides(sample):
             upright = options.augmentation.model_copy(update={"upright": True})
@@ -85,9 +87,9 @@ def _fullest_planes(lessons: Sequence[Lesson]) -> Iterator[Example]:
     """Of each of the first few cases that have objects, the plane that has the most."""
     found = 0
     for lesson in lessons:
-        plane = max(lesson.examples(), key=lambda example: int(example.objects.sum()))
-        if plane.objects.any():
-            yield Example(plane.picture.copy(), plane.labels.copy())
+        plane = max(lesson.examples(), key=lambda example: int(example.objects.sum()), default=None)
+        if plane and plane.objects.any():
+            yield plane.detached()
             if (found := found + 1) == _SAMPLE_CASES:
                 return
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pmrseg.core.case import Case
 from pmrseg.core.classes import MAX_CLASSES
 from pmrseg.core.example import UNKNOWN, Example, Lesson
 from pmrseg.core.metrics import Metrics, Tally
@@ -16,23 +17,19 @@ class Judge:
     """Past its limits, it takes cases and slices that are evenly spread."""
 
     def __init__(self, lessons: Sequence[Lesson]) -> None:
-        self._lessons = lessons[:: max(1, -(-len(lessons) // _MOST_CASES))]
-        self._cases: list[list[Example]] = []
-        for lesson in self._lessons:
-            planes = list(lesson.examples())
-            step = -(-len(planes) * len(self._lessons) // _MOST_PLANES)
-            # Copies, which let go of the rest of the volume.
-            chosen = planes[min(step, len(planes)) // 2 :: step]
-            self._cases.append(
-                [Example(each.picture.copy(), each.labels.copy()) for each in chosen]
-            )
+        lessons = lessons[:: max(1, -(-len(lessons) // _MOST_CASES))]
+        self._cases: dict[Case, list[Example]] = {}
+        for lesson in lessons:
+            if planes := list(lesson.examples()):  # its approval may just have been taken back
+                step = -(-len(planes) * len(lessons) // _MOST_PLANES)
+                self._cases[lesson.case] = [each.detached() for each in planes[step // 2 :: step]]
 
     def __len__(self) -> int:
         return len(self._cases)
 
     def score(self, model: Model) -> list[Metrics]:
         scores = []
-        for planes in self._cases:
+        for planes in self._cases.values():
             tally = Tally(MAX_CLASSES)
             for plane in planes:
                 known = plane.labels != UNKNOWN
@@ -43,12 +40,10 @@ class Judge:
     def compare(self, old: Sequence[Metrics], new: Sequence[Metrics]) -> tuple[CaseScore, ...]:
         return tuple(
             CaseScore(
-                case=lesson.case,
+                case=case,
                 old=before.dice,
                 new=after.dice,
                 has_objects=any(plane.objects.any() for plane in planes),
             )
-            for lesson, planes, before, after in zip(
-                self._lessons, self._cases, old, new, strict=True
-            )
+            for (case, planes), before, after in zip(self._cases.items(), old, new, strict=True)
         )

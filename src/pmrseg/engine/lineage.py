@@ -13,8 +13,6 @@ from pmrseg.engine.weights import load_network
 from pmrseg.nets import Network, build_network
 from pmrseg.store.library import ModelEntry
 
-_SAME_TASK = 0.4
-
 
 def new_network(card: ModelCard, seed: int) -> Network:
     with torch.random.fork_rng(devices=[]):
@@ -36,12 +34,11 @@ def from_nothing(
 
 
 def child_of(
-    parent: ModelEntry, classes: Classes, count: int, sample: Sequence[Example], goes_on: bool
+    parent: ModelEntry, classes: Classes, count: int, sample: Sequence[Example], least: float
 ) -> tuple[Network, ModelCard, float]:
     """The parent's weights, with an output for each class and an input that suits `sample`.
 
-    It `goes_on` if the parent has learned from some of these cases. The number is its skill at
-    the task, from 0 to 1.
+    The number is its skill at the task, from 0 to 1. Below `least`, this is taken for a new task.
     """
     network, old = load_network(parent), parent.card
     names = class_names(classes.names or old.classes, count)
@@ -50,7 +47,7 @@ def child_of(
     card = ModelCard.model_validate(inherited | own)
     settings = with_their_colour(old.preprocessing, sample)
     known = skill(network, card, sample) if sample else 1
-    if known < _SAME_TASK and not goes_on:
+    if known < least:
         settings = for_new_task(sample, network.patch, settings)
         card = card.model_copy(update={"looks": (), "object_px": None})
     if names[: len(old.classes)] != old.classes:

@@ -44,6 +44,7 @@ class Check(Record):
 
     kind: Literal["check"] = "check"
     old: Path
+    object_size: float | None  # for the old one
     new: Path
     device: str
     cases: tuple[Approved, ...]

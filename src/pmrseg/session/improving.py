@@ -62,7 +62,12 @@ class Improving:
 
         def offer(done: Done) -> None:
             assert done.model and done.verdict
-            history = History(rival=parent.card.id, cases=request.cases, verdict=done.verdict)
+            history = History(
+                rival=parent.card.id,
+                object_size=request.object_size,
+                cases=request.cases,
+                verdict=done.verdict,
+            )
             write_history(done.model, history)
             modelling.read_library()
             self.show_trial(done.model.stem)
@@ -110,7 +115,11 @@ class Improving:
         self._checked = state
         cases = (*trial.history.cases, *fresh)
         request = Check(
-            old=trial.old.path, new=trial.new.path, device=self._modelling.device, cases=cases
+            old=trial.old.path,
+            object_size=trial.history.object_size,
+            new=trial.new.path,
+            device=self._modelling.device,
+            cases=cases,
         )
 
         def note(done: Done) -> None:

@@ -121,7 +121,10 @@ class OpenCase:
             if fresh := sorted(set(planes) - set(self.record.approved)):
                 self._keep_version("approved")
                 self._log("approved", fresh)
-                self._update(approved=tuple(sorted({*self.record.approved, *fresh})))
+                self._update(
+                    approved=tuple(sorted({*self.record.approved, *fresh})),
+                    parts=tuple(part for part in self.record.parts if part.plane not in fresh),
+                )
                 self.save()
 
     def approve_parts(self, parts: Iterable[Part]) -> None:
@@ -242,8 +245,9 @@ class OpenCase:
             old = self.files.record()
             if withdrawn := set(old.approved) - set(self.record.approved):
                 self._log("approval withdrawn", sorted(withdrawn))
-            if parts := set(old.parts) - set(self.record.parts):
-                self._log("part withdrawn", sorted({part.plane for part in parts}))
+            gone = {part.plane for part in set(old.parts) - set(self.record.parts)}
+            if gone := gone - set(self.record.approved):
+                self._log("part withdrawn", sorted(gone))
             self.files.write_record(self.record)
             self._written_record = self.record
 

@@ -23,7 +23,7 @@ class Trial:
         if new and (history := read_history(new.path)):
             for old in models:
                 if old.card.id == history.rival:
-                    return cls(old, new, history)
+                    return cls(old.for_objects_of(history.object_size), new, history)
         raise ModelError(f"{name} was not improved here, or the model before it is gone.")
 
     @property

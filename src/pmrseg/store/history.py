@@ -12,6 +12,7 @@ from pmrseg.store.approved import Approved
 
 class History(Record):
     rival: str  # the id of the model that it is judged against
+    object_size: float | None = None  # that the rival was given
     cases: tuple[Approved, ...]
     verdict: Verdict
 
