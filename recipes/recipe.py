@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from close_ups import close_ups
@@ -47,6 +47,13 @@ class DataSet(Record):
         return Dataset.open(list_cases([root / "images"]), [root / "masks"])
 
 
+class Finish(Record):
+    """A shorter second run at a finer scale, which would be too slow for all of the training."""
+
+    field_px: int
+    options: dict[str, Any]  # those that differ from the first run's
+
+
 class Recipe(Record):
     purpose: str
     classes: tuple[str, ...]
@@ -55,6 +62,7 @@ class Recipe(Record):
     teacher: Teacher | None = None
     networks: dict[str, dict[str, int]] = {}  # noqa: RUF012 - pydantic copies it
     steps: dict[str, int] = {}  # noqa: RUF012 - for a network that takes more than `options` says
+    finish: dict[str, Finish] = {}  # noqa: RUF012
     preprocessing: Preprocessing
     options: TrainingOptions
     data: list[DataSet]

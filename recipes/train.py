@@ -11,7 +11,8 @@ import typer
 from recipe import Recipe
 from rich.progress import Progress
 
-from pmrseg.core.card import Score
+from pmrseg.core.card import ModelCard, Score, TrainingRun
+from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import ignore_progress
 from pmrseg.engine.device import pick_device
 from pmrseg.engine.evaluate import score
@@ -35,12 +36,25 @@ def main(
     card, examples = recipe.start(kind, data)
     network = new_network(card, recipe.options.seed)
     imitation = recipe.teacher and recipe.teacher.imitation(network, examples, checkpoints)
-    with Progress() as bar:
-        row = bar.add_task(name, total=1)
-        card = fit(
-            network, card, examples, recipe.options_for(kind), where, checkpoints / file,
-            lambda progress: bar.update(row, completed=progress.fraction), extra_loss=imitation,
-        )  # fmt: skip
+
+    def run(card: ModelCard, options: TrainingOptions, checkpoint: str) -> ModelCard:
+        with Progress() as bar:
+            row = bar.add_task(checkpoint, total=1)
+            return fit(
+                network, card, examples, options, where, checkpoints / checkpoint,
+                lambda progress: bar.update(row, completed=progress.fraction), extra_loss=imitation,
+            )  # fmt: skip
+
+    card = run(card, recipe.options_for(kind), file)
+    if finish := recipe.finish.get(kind):
+        first, finer = (
+            card.training,
+            card.preprocessing.model_copy(update={"field_px": finish.field_px}),
+        )
+        card = card.model_copy(update={"preprocessing": finer, "looks": ()})
+        card = run(card, recipe.options.model_copy(update=finish.options), f"finish-{file}")
+        steps, seconds = first.steps + card.training.steps, first.seconds + card.training.seconds
+        card = card.model_copy(update={"training": TrainingRun(steps=steps, seconds=seconds)})
 
     # The scores are those of the weights as they are stored, in float16.
     save_network(out / file, network, card)

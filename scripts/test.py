@@ -1,14 +1,31 @@
 """Set everything up, and run the tests: python3 scripts/test.py
 
-All of them run on PyQt6, and those of the viewer again on PyQt5. On Linux they open their windows
-on a virtual screen.
+Those of the viewer run on PyQt6 and again on PyQt5, while the rest run beside them. On Linux they
+open their windows on a virtual screen.
 """
 
+import os
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
-from environment import QT_PACKAGES, ROOT, environment, install_system_packages, run
+from environment import QT_PACKAGES, ROOT, environment, install_system_packages
+
+SCREEN = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24"] if sys.platform == "linux" else []
+
+
+def passes(programs, *tests: str, screen: bool = False) -> bool:
+    command = [*SCREEN * screen, programs / "python", "-m", "pytest", "-q", *tests]
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # two runs share what may be two cores
+    done = subprocess.run(command, cwd=ROOT, env=one_thread, capture_output=True, text=True)
+    print(programs.parent.name, *tests, f"\n{done.stdout}{done.stderr}", flush=True)
+    return done.returncode == 0
+
 
 install_system_packages([*QT_PACKAGES, "xvfb", "xauth"])
-screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24"] if sys.platform == "linux" else []
-for binding, tests in (("pyqt6", "tests"), ("pyqt5", "tests/journeys")):
-    run(*screen, environment(binding, "test") / "python", "-m", "pytest", "-q", tests, cwd=ROOT)
+qt6 = environment("pyqt6", "test")
+with ThreadPoolExecutor() as pool:
+    library = pool.submit(passes, qt6, "tests", "--ignore=tests/journeys")
+    results = [passes(qt6, "tests/journeys", screen=True)]
+    results.append(passes(environment("pyqt5", "test"), "tests/journeys", screen=True))
+    sys.exit(not all([*results, library.result()]))

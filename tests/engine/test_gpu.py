@@ -5,7 +5,7 @@ import torch
 from skimage import data
 
 import pmrseg
-from samples import cell_image, dice, save
+from samples import cell_image, save
 
 pytestmark = pytest.mark.parametrize(
     "device",
@@ -24,7 +24,7 @@ def test_masks_agree_with_the_cpus(device):
     for model in pmrseg.list_models():
         image = data.retina() if "vessels" in model.name else cell_image(shape=(1100, 1300))[0]
         masks = [pmrseg.load_model(model.name, where).predict(image) for where in ("cpu", device)]
-        assert dice(*masks) >= 0.99, model.name
+        assert (masks[0] != masks[1]).mean() < 0.003, model.name
 
 
 def test_a_fine_tune_learns(device, cells, tmp_path):

@@ -43,6 +43,15 @@ def test_losses_are_the_papers_formulas():
     torch.testing.assert_close(bce_and_dice(more_logits, off_image), bce_and_dice(logits, targets))
 
 
+def test_by_crop_a_small_object_counts_as_much_as_a_large_one():
+    truth = torch.zeros(3, 1, 32, 32)
+    truth[0, :, :6, :6] = truth[1, :, :24, :24] = 1
+    targets, right = torch.cat([1 - truth, truth], 1), 8 * truth - 4
+    small_missed = torch.cat([-4 + 0 * truth[:1], right[1:]])
+    assert bce_and_dice(right, targets, by_crop=True) < 0.1
+    assert bce_and_dice(small_missed, targets, by_crop=True) > 0.3 > bce_and_dice(small_missed, targets)
+
+
 def test_schedules():
     def rates(preset, at, **changes):
         schedule = Schedule(PRESETS[preset].model_copy(update=changes), images=4)

@@ -35,6 +35,7 @@ class TrainingOptions(Record):
     crop_px: int = Field(default=128, ge=16)
     focus: float = Field(default=0, ge=0, le=1)  # the share of crops on corrections or objects
     loss: Literal["bce+dice", "weighted-bce"] = "bce+dice"
+    dice_by_crop: bool = False  # so that a small object counts as much as a large one
     optimiser: Literal["muon", "adam"] = "muon"
     rate: float = Field(default=8e-3, gt=0)
     gentle: bool = False  # in fine-tuning: the better the model does already, the lower the rate

@@ -11,15 +11,17 @@ from torch import Tensor
 from pmrseg.nets.base import with_background
 
 _SMOOTH = 1e-5
-_PIXELS = (0, 2, 3)
+_GRACE = 0.002
 
 
-def bce_and_dice(logits: Tensor, targets: Tensor) -> Tensor:
+def bce_and_dice(logits: Tensor, targets: Tensor, by_crop: bool = False) -> Tensor:
     """PMR-Net's equations 5 to 7: half the cross-entropy in bits, plus Dice with squared terms."""
     log_chances = with_background(logits).log_softmax(1)
     found, wanted = log_chances[:, 1:].exp() * targets.sum(1, keepdim=True), targets[:, 1:]
-    overlap = (found * wanted).sum(_PIXELS)
-    dice = 2 * overlap / ((found.square() + wanted.square()).sum(_PIXELS) + _SMOOTH)
+    # By crop, a little more in both terms lets an empty crop be right.
+    pixels, grace = ((2, 3), _GRACE * found[0, 0].numel()) if by_crop else ((0, 2, 3), 0)
+    sizes = (found.square() + wanted.square()).sum(pixels)
+    dice = (2 * (found * wanted).sum(pixels) + grace) / (sizes + grace + _SMOOTH)
     return 0.5 * _cross_entropy(log_chances, targets) / math.log(2) + 1 - dice.mean()
 
 

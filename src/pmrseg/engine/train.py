@@ -125,7 +125,7 @@ def _loss(
     logits, targets = logits.float().contiguous(), targets.to(device)
     if options.loss == "weighted-bce":
         return weighted_bce(logits, targets, label_pixels)
-    return bce_and_dice(logits, targets)
+    return bce_and_dice(logits, targets, options.dice_by_crop)
 
 
 def _fingerprint(card: ModelCard, options: TrainingOptions, sampler: Sampler) -> str:
