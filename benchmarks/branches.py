@@ -1,4 +1,4 @@
-"""PMR-Net with 1 to 4 branches on DRIVE, for equal time: python benchmarks/branches.py [SECONDS]
+"""PMR-Net with 1 to 4 branches on skin, for equal time: python benchmarks/branches.py [SECONDS]
 
 With one branch it is UNet++. Compare the paper's tables 8 and 9.
 """
@@ -9,7 +9,7 @@ import torch
 from data import dataset
 from timing import machine
 
-from pmrseg.core.card import ModelCard, PMRNetSpec
+from pmrseg.core.card import ModelCard, PMRNetSpec, Preprocessing
 from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import ignore_progress
 from pmrseg.engine.evaluate import score
@@ -18,12 +18,14 @@ from pmrseg.engine.predict import Model
 from pmrseg.engine.train import fit
 
 seconds, cpu = float(sys.argv[1] if sys.argv[1:] else 120), torch.device("cpu")
-train, test = dataset("drive", "train"), dataset("drive", "test")
+train, test = list(dataset("isic2017", "train").examples())[::3], dataset("isic2017", "test")
+square = Preprocessing(intensity="relative", field_px=128, framing="square")
 print(f"{machine()}, {torch.get_num_threads()} threads, {seconds:g} s each")
 for branches in (1, 2, 3, 4):
-    card = ModelCard(network=PMRNetSpec(layers=3, branches=branches), classes=["vessel"])
+    spec = PMRNetSpec(layers=3, branches=branches)
+    card = ModelCard(network=spec, classes=["lesion"], preprocessing=square)
     network = new_network(card, seed=0)
-    card = fit(network, card, train.examples(), TrainingOptions(seconds=seconds), cpu)
+    card = fit(network, card, train, TrainingOptions(seconds=seconds), cpu)
     mean = score(Model(network, card, cpu), test, ignore_progress).mean
     size = sum(parameter.numel() for parameter in network.parameters())
     print(f"{branches} branches: {size} parameters, {card.training.steps} steps,", end=" ")
