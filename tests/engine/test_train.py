@@ -49,7 +49,11 @@ def test_by_crop_a_small_object_counts_as_much_as_a_large_one():
     targets, right = torch.cat([1 - truth, truth], 1), 8 * truth - 4
     small_missed = torch.cat([-4 + 0 * truth[:1], right[1:]])
     assert bce_and_dice(right, targets, by_crop=True) < 0.1
-    assert bce_and_dice(small_missed, targets, by_crop=True) > 0.3 > bce_and_dice(small_missed, targets)
+    assert (
+        bce_and_dice(small_missed, targets, by_crop=True)
+        > 0.3
+        > bce_and_dice(small_missed, targets)
+    )
 
 
 def test_schedules():
