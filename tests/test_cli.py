@@ -128,7 +128,7 @@ def test_training_writes_a_model_that_predicts(cells, tmp_path, command):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("predict images --model nuclei --out o", "the models are pmrnet-nuclei"),
+        ("predict images --model nuclei --out o", "the models are pmrnet-lungs"),
         ("predict nowhere --model pmrnet-nuclei --out o", "no file or folder"),
         (
             "predict images/cell0.png --model pmrnet-nuclei --out o --format dicom-seg",

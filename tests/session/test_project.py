@@ -9,7 +9,7 @@ import pytest
 
 from pmrseg import PmrsegError
 from pmrseg.core.errors import StorageError
-from pmrseg.store.approved import ApprovedCases
+from pmrseg.store.approved import Approved, ApprovedCases
 from pmrseg.store.case_files import read_labels
 from pmrseg.store.record import ModelRef
 from samples import cell_image, dicom_series, phantom, save
@@ -34,7 +34,10 @@ def approved(opened, images):
 
 
 def learned_from(case):
-    return list(ApprovedCases.open([(case.source.case, case.files.folder)]).examples())
+    (lesson,) = ApprovedCases.open(
+        [Approved(case=case.source.case, work=case.files.folder)]
+    ).lessons
+    return list(lesson.examples())
 
 
 def test_status_follows_the_work(opened, images):
@@ -160,7 +163,7 @@ def test_300_labels_come_back(opened, images):
 
 def test_work_from_a_newer_release_is_left_alone(opened, images):
     (images / "pmrseg-work").mkdir()
-    (images / "pmrseg-work/project.json").write_text('{"format_version": 2}')
+    (images / "pmrseg-work/project.json").write_text('{"format_version": 99}')
     review = opened(images)
     assert review.open is None and "newer PMR Segment" in review.notice.text
 
