@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import torch
 
 from pmrseg.api import load_model
 from pmrseg.core.errors import Stopped, sentence
@@ -78,6 +79,13 @@ def _check(request: Check) -> Done:
     return Done(verdict=Verdict(trained_on=new.card.training_data[-1].images, scores=scores))
 
 
+def _give_way() -> None:
+    """Painting comes first. On two cores, one thread also trains faster than two that sleep."""
+    torch.set_num_threads(max(1, torch.get_num_threads() - 1))
+    if hasattr(os, "nice"):
+        os.nice(10)
+
+
 def _listen(requests: queue.Queue[_Request]) -> None:
     try:
         while True:
@@ -93,8 +101,8 @@ def _answer(request: _Request, replies: IO[bytes]) -> None:
         if _stopped.is_set():
             raise Stopped
 
-    if isinstance(request[0], Improve | Check) and hasattr(os, "nice"):
-        os.nice(10)  # painting comes first
+    if isinstance(request[0], Improve | Check):
+        _give_way()
     try:
         match request:
             case Predict() as predict, np.ndarray() as pixels:

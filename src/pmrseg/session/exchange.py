@@ -121,7 +121,7 @@ def _export(
         return
     saved = Saved.read(Source.read(case), files)
     if saved.mask is None or saved.trouble:
-        raise ImageError(saved.trouble)
+        raise ImageError(saved.trouble or "Its mask is missing: restore an earlier version.")
     path, record = mask_path(folder, case, saved.scan, format), saved.record
     refuse_source(path, sources)
     if path.exists() and not overwrite:
