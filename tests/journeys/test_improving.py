@@ -63,11 +63,18 @@ def test_learn_stop_compare_switch_and_go_back(user, tmp_path):
     assert panel.model.picker.currentText() == "shared"
 
 
-def test_closing_napari_ends_the_training(user, cells):
+def test_one_can_predict_while_it_learns_and_closing_napari_ends_that(user, cells):
     user.open(cells / "images")
     user.click(user.panel.correct.approve)
+    improving, choices = user.panel.workspace.improving, user.panel.options.training
+    user.choose(choices["rate"], "0.001")
+    user.choose(choices["loss"], "Weighted")
+    user.choose(choices["augmentation"], "The same, but upright")
+    assert (improving.options.rate, choices["rate"].currentText()) == (0.001, "0.001")
     user.click(user.panel.improve.improve)
-    wait_until(lambda: user.panel.workspace.improving.curves.loss)
+    wait_until(lambda: improving.curves.loss)
+    user.predict()
+    assert user.mask.data.any() and "improve" in user.review.jobs.running
     user.close()
     wait_until(lambda: not workers())
     assert all(model.bundled for model in list_models())

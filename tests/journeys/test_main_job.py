@@ -174,3 +174,16 @@ def test_a_model_file_joins_the_picker_and_names_stay_text(user, tmp_path):
     assert "&amp;" in cases.index(0).data(Qt.ItemDataRole.ToolTipRole)
     shown = [label for label in user.panel.findChildren(QLabel) if label.text()]
     assert {label.textFormat() for label in shown} == {Qt.TextFormat.PlainText}
+
+
+def test_a_caution_and_the_object_size(user):
+    image, truth = (each.repeat(6, 0).repeat(6, 1) for each in cell_image())
+    user.viewer.add_image(image)
+    user.predict("pmrnet-lungs")
+    step = user.panel.model
+    assert step.caution.isVisible() and not step.object_size.isVisible()
+    user.choose(step.picker, "pmrnet-nuclei")
+    step.object_size.setValue(100)
+    user.click(step.predict)
+    assert user.panel.workspace.modelling.model.card.preprocessing.zoom < 0.2
+    assert dice(user.mask.data, truth) > 0.85
