@@ -2,9 +2,9 @@
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDialog, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout
+from qtpy.QtWidgets import QDialog, QTreeWidgetItem, QVBoxLayout
 
-from napari_pmrseg.widgets import Part, label
+from napari_pmrseg.widgets import Part, label, table
 from pmrseg.core.errors import ModelError
 from pmrseg.session.comparing import compare_on
 from pmrseg.session.notice import Notice
@@ -18,19 +18,14 @@ def show_comparison(owner: Part, trial: Trial) -> None:
     verdict, review = trial.history.verdict, owner.review
     if not verdict.scores:
         raise ModelError(verdict.describe())
-    scores, table = verdict.worst_first(), QTreeWidget()
-    table.setRootIsDecorated(False)
-    table.setHeaderLabels(["Case", "Old Dice", "New Dice", "Change"])
+    scores, cases = verdict.worst_first(), table("Case", "Old Dice", "New Dice", "Change")
+    cases.setRootIsDecorated(False)
     rows = [(score.case.name, score.old, score.new) for score in scores]
     for name, old, new in [*rows, ("Mean", verdict.old, verdict.new)]:
-        QTreeWidgetItem(table, [name, f"{old:.3f}", f"{new:.3f}", f"{new - old:+.3f}"])
-    if header := table.header():
-        header.setStretchLastSection(False)
-        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        QTreeWidgetItem(cases, [name, f"{old:.3f}", f"{new:.3f}", f"{new - old:+.3f}"])
 
     def look() -> None:
-        if (row := table.currentIndex().row()) < len(scores):
+        if (row := cases.currentIndex().row()) < len(scores):
             compare_on(scores[row].case, trial, review, owner.modelling, outline)
 
     def outline(masks: list[np.ndarray]) -> None:
@@ -39,14 +34,14 @@ def show_comparison(owner: Part, trial: Trial) -> None:
         words = (f"{name} in {colour}" for name, (colour, _) in _OUTLINES.items())
         review.tell(Notice(f"Outlined: the {' and the '.join(words)}."))
 
-    table.itemClicked.connect(owner.slot(look))
-    table.itemActivated.connect(owner.slot(look))
+    cases.itemClicked.connect(owner.slot(look))
+    cases.itemActivated.connect(owner.slot(look))
     dialog = QDialog(owner)
     dialog.setWindowTitle("Old against new")
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     layout = QVBoxLayout(dialog)
     layout.addWidget(label(f"{trial.old.name} against {trial.new.name}. {verdict.describe()}"))
-    layout.addWidget(table)
+    layout.addWidget(cases)
     layout.addWidget(label("The worst come first. Click one to see both masks in the viewer."))
     dialog.resize(330, 300)
     dialog.move(owner.window().pos())  # type: ignore[union-attr]  # clear of the image

@@ -12,6 +12,7 @@ from napari.utils import CyclicLabelColormap
 from napari_pmrseg.layer_data import CASE_KEY, CLASSES_KEY, FILES_KEY, image_layers, side_markers
 from pmrseg.core.case import Case
 from pmrseg.core.classes import MAX_CLASSES, Classes
+from pmrseg.core.errors import PmrsegError
 from pmrseg.core.scan import Scan
 from pmrseg.formats.limits import check_claim
 from pmrseg.session.open_case import OpenCase
@@ -73,10 +74,11 @@ class Layers:
         position = np.round(self.mask.world_to_data(self._viewer.dims.point)[:-2]).astype(int)
         return int(np.ravel_multi_index(tuple(position), self.mask.data.shape[:-2], mode="clip"))
 
-    def shows_planes(self) -> bool:
-        """False in 3D, or when the user has turned the volume to look from the side."""
+    def require_planes(self) -> None:
+        """Raises in 3D, or when the user has turned the volume to look from the side."""
         dims = self._viewer.dims
-        return sorted(dims.displayed) == [dims.ndim - 2, dims.ndim - 1]
+        if sorted(dims.displayed) != [dims.ndim - 2, dims.ndim - 1]:
+            raise PmrsegError("Turn the view back to the slices first.")
 
     def show_plane(self, number: int) -> None:
         if self.mask is not None:

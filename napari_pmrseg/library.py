@@ -1,11 +1,11 @@
 """The model library: every model and version, with what its card says."""
 
 import napari
-from qtpy.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+from qtpy.QtWidgets import QTreeWidgetItem
 
 from napari_pmrseg import dialogs
 from napari_pmrseg.comparison import show_comparison
-from napari_pmrseg.widgets import Part, allow, label, row
+from napari_pmrseg.widgets import Part, allow, label, row, table
 from napari_pmrseg.workspace import Workspace
 from pmrseg.session.notice import Notice
 from pmrseg.session.trial import Trial
@@ -17,13 +17,8 @@ from pmrseg.store.library import ModelEntry
 class ModelLibrary(Part):
     def __init__(self, napari_viewer: "napari.Viewer") -> None:
         super().__init__(Workspace.of(napari_viewer))
-        self.list = QTreeWidget()
-        self.list.setHeaderLabels(["Model", "Cases", "Dice"])
+        self.list = table("Model", "Cases", "Dice")
         self.list.setIndentation(10)
-        if header := self.list.header():
-            header.setStretchLastSection(False)
-            header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.card, self.error = label(), label()
         self.use = self.button("Use this model", lambda: self._use(self.selected), main=True)
         self.go_back = self.button("Go back", lambda: self._use(self._before_current()))

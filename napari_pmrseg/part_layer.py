@@ -28,8 +28,7 @@ class PartLayer:
         return self._drawing and self._layers.holds(self._layer)
 
     def draw(self) -> None:
-        if not self._layers.shows_planes():
-            raise PmrsegError("Turn the view back to the slices first.")
+        self._layers.require_planes()
         layer = self._redraw()
         self._drawing, layer.editable, layer.current_edge_color = True, True, _DRAWN
         self._layers.select(layer)

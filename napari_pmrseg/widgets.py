@@ -8,12 +8,14 @@ from qtpy.QtCore import QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
+    QHeaderView,
     QLabel,
     QMenu,
     QProgressBar,
     QPushButton,
     QSizePolicy,
     QSpinBox,
+    QTreeWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -70,6 +72,17 @@ def row(*widgets: QWidget) -> QWidget:
     for widget in widgets:
         layout.addWidget(widget, stretch=int(isinstance(widget, QComboBox)))
     return holder
+
+
+def table(*headings: str) -> QTreeWidget:
+    """Its first column takes the room that the others leave."""
+    widget = QTreeWidget()
+    widget.setHeaderLabels(headings)
+    if header := widget.header():
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+    return widget
 
 
 def fill(box: QComboBox, choices: Sequence[tuple[str, object]], current: object) -> None:

@@ -7,7 +7,6 @@ from qtpy.QtWidgets import QSpinBox
 
 from napari_pmrseg.widgets import Part, label, row
 from napari_pmrseg.workspace import Workspace
-from pmrseg.core.errors import PmrsegError
 
 
 class SliceApproval(Part):
@@ -34,8 +33,7 @@ class SliceApproval(Part):
 
     def _approve_slice(self) -> None:
         layers = self.workspace.layers
-        if not layers.shows_planes():
-            raise PmrsegError("Turn the view back to the slices first.")
+        layers.require_planes()
         if case := self.review.open:
             plane = layers.current_plane()
             case.approve([plane])

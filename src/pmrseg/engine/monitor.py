@@ -43,7 +43,7 @@ class Monitor:
     def __call__(self, progress: Progress) -> None:
         started = time.monotonic()
         if self._judge and started > self._due_at and self._due_fraction < progress.fraction < 0.95:
-            progress = replace(progress, dice=self._dice(self._network))
+            progress = replace(progress, dice=Metrics.mean(self._scores(self._network)).dice)
             self._due_at = started + _REST * (time.monotonic() - started)
             self._due_fraction = progress.fraction + 1 / _MOST_CHECKS
             if progress.dice and progress.dice > self._best_dice:
@@ -57,9 +57,9 @@ class Monitor:
             return self._best, self._as_stored(self._best)
         return self._network, scores
 
-    def _dice(self, network: Network) -> float:
-        return Metrics.mean(self._judge.score(Model(network, self._card, self._device))).dice
+    def _scores(self, network: Network) -> list[Metrics]:
+        return self._judge.score(Model(network, self._card, self._device))
 
     def _as_stored(self, network: Network) -> list[Metrics]:
         network.load_state_dict(as_stored(network))
-        return self._judge.score(Model(network, self._card, self._device))
+        return self._scores(network)

@@ -108,9 +108,10 @@ class Improving:
         # Cases from another folder may be about something else altogether.
         if taught.isdisjoint(case.files for case in review.worklist.cases):
             return
+        if (state := tuple(review.worklist.teaching())) == self._checked:
+            return
         fresh = [each for each in review.worklist.approved() if each.case.files not in taught]
-        state = tuple(review.worklist.teaching())
-        if not fresh or state == self._checked:
+        if not fresh:
             return
         self._checked = state
         cases = (*trial.history.cases, *fresh)

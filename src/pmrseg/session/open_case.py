@@ -115,9 +115,7 @@ class OpenCase:
 
     def approve(self, planes: Iterable[int]) -> None:
         with self._lock:
-            if not self._mask_on_disk:  # an empty mask says "nothing here"
-                self._unwritten |= {"mask", "baseline"}
-            self.save()
+            self._save_even_if_empty()
             if fresh := sorted(set(planes) - set(self.record.approved)):
                 self._keep_version("approved")
                 self._log("approved", fresh)
@@ -130,9 +128,7 @@ class OpenCase:
     def approve_parts(self, parts: Iterable[Part]) -> None:
         """These take the place of the parts that were approved before."""
         with self._lock:
-            if not self._mask_on_disk:
-                self._unwritten |= {"mask", "baseline"}
-            self.save()
+            self._save_even_if_empty()
             on_image = tuple(part for part in parts if self._inside(part).any())
             if fresh := set(on_image) - set(self.record.parts):
                 self._keep_version("approved")
@@ -174,6 +170,12 @@ class OpenCase:
             self._written_record = files.record()
             if self._mask_on_disk:
                 self._unwritten |= {"mask", "baseline"}
+
+    def _save_even_if_empty(self) -> None:
+        """An approved empty mask says "nothing here"."""
+        if not self._mask_on_disk:
+            self._unwritten |= {"mask", "baseline"}
+        self.save()
 
     def _step(self, mask: np.ndarray, baseline: Baseline) -> None:
         self.save()
