@@ -1,9 +1,9 @@
 """The old model against the new one, on each held-back case."""
 
 import numpy as np
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDialog, QTreeWidgetItem, QVBoxLayout
+from qtpy.QtWidgets import QTreeWidgetItem
 
+from napari_pmrseg.dialogs import show_beside
 from napari_pmrseg.widgets import Part, label, table
 from pmrseg.core.errors import ModelError
 from pmrseg.session.comparing import compare_on
@@ -36,13 +36,6 @@ def show_comparison(owner: Part, trial: Trial) -> None:
 
     cases.itemClicked.connect(owner.slot(look))
     cases.itemActivated.connect(owner.slot(look))
-    dialog = QDialog(owner)
-    dialog.setWindowTitle("Old against new")
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    layout = QVBoxLayout(dialog)
-    layout.addWidget(label(f"{trial.old.name} against {trial.new.name}. {verdict.describe()}"))
-    layout.addWidget(cases)
-    layout.addWidget(label("The worst come first. Click one to see both masks in the viewer."))
-    dialog.resize(330, 300)
-    dialog.move(owner.window().pos())  # type: ignore[union-attr]  # clear of the image
-    dialog.show()
+    about = label(f"{trial.old.name} against {trial.new.name}. {verdict.describe()}")
+    hint = label("The worst come first. Click one to see both masks in the viewer.")
+    show_beside(owner, "Old against new", (330, 300), about, cases, hint)

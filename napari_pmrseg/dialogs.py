@@ -57,6 +57,22 @@ def confirm(parent: QWidget, question: str, verb: str) -> bool:
     return box.clickedButton() is accept
 
 
+def show_beside(owner: QWidget, title: str, size: tuple[int, int], *parts: QWidget) -> None:
+    """A window that is not modal, and keeps clear of the image. It replaces its like."""
+    for old in owner.findChildren(QDialog, title):
+        old.close()
+    dialog = QDialog(owner)
+    dialog.setObjectName(title)
+    dialog.setWindowTitle(title)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    layout = QVBoxLayout(dialog)
+    for part in parts:
+        layout.addWidget(part)
+    dialog.resize(*size)
+    dialog.move(owner.window().pos())  # type: ignore[union-attr]
+    dialog.show()
+
+
 def show_lines(parent: QWidget, title: str, lines: tuple[str, ...]) -> None:
     dialog, text = QDialog(parent), QPlainTextEdit()
     dialog.setWindowTitle(title)

@@ -12,7 +12,7 @@ LayerData = tuple[Any, dict[str, Any], str]
 # Keys in a layer's metadata, which napari deep-copies when the layer is duplicated.
 FILES_KEY = "pmrseg.files"  # that an image was read from
 CASE_KEY = "pmrseg.case"  # a function that gives a mask's OpenCase, which cannot be copied
-CLASSES_KEY = "pmrseg.classes"  # likewise, the names that the user gave
+CLASSES_KEY = "pmrseg.classes"  # likewise, the classes that the user named
 
 _CHANNEL_COLOURS = ("blue", "magenta", "yellow", "red", "cyan", "gray")
 _OPPOSITE = dict(zip("LRAPSI", "RLPAIS", strict=True))

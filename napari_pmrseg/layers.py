@@ -1,6 +1,7 @@
 """The open case as napari's layers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils import CyclicLabelColormap
 
 from napari_pmrseg.layer_data import CASE_KEY, CLASSES_KEY, FILES_KEY, image_layers, side_markers
+from napari_pmrseg.undoing import perform, report_moves
 from pmrseg.core.case import Case
 from pmrseg.core.classes import MAX_CLASSES, Classes
+from pmrseg.core.display import is_ct
 from pmrseg.core.errors import PmrsegError
-from pmrseg.core.scan import Scan
+from pmrseg.core.scan import Index, Scan
 from pmrseg.formats.limits import check_claim
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
@@ -67,12 +70,57 @@ class Layers:
 
         self._review.open_pixels(scan, layer.name, origin, remember)
 
-    def current_plane(self) -> int:
-        """The number of the slice on screen."""
+    def plane(self) -> Index:
+        """The index of the slice on screen."""
         if self.mask is None or self.mask.ndim == 2:
-            return 0
-        position = np.round(self.mask.world_to_data(self._viewer.dims.point)[:-2]).astype(int)
-        return int(np.ravel_multi_index(tuple(position), self.mask.data.shape[:-2], mode="clip"))
+            return ()
+        position = np.round(self.mask.world_to_data(self._viewer.dims.point)[:-2])
+        return tuple(map(int, position.clip(0, np.subtract(self.mask.data.shape[:-2], 1))))
+
+    def current_plane(self) -> int:
+        """Its number."""
+        plane, mask = self.plane(), self.mask
+        return (
+            int(np.ravel_multi_index(plane, mask.data.shape[:-2]))
+            if plane and mask is not None
+            else 0
+        )
+
+    def flat_plane(self) -> Index:
+        self.require_planes()
+        return self.plane()
+
+    def point_at(self, position: Sequence[float]) -> Index | None:
+        """The mask's pixel at a place in the world, if there is one."""
+        if self.mask is None:
+            return None
+        point = np.round(self.mask.world_to_data(position)).astype(int)
+        return (
+            tuple(point.tolist()) if ((point >= 0) & (point < self.mask.data.shape)).all() else None
+        )
+
+    def look_at(self, point: Index, zoom: float | None = None) -> None:
+        """With `zoom` times the size at which the whole image fits."""
+        if self.mask is not None:
+            camera, world = self._viewer.scene.camera, self.mask.data_to_world(point)
+            self._viewer.dims.set_point(range(-len(point), -2), world[:-2])
+            if zoom:
+                self._viewer.fit_to_view()
+                camera.zoom *= zoom
+            camera.center = [
+                world[axis - self._viewer.dims.ndim] for axis in self._viewer.dims.displayed
+            ]
+
+    def current_class(self) -> int:
+        return int(self.mask.selected_label or 1) if self.mask is not None else 1
+
+    def chosen_window(self) -> tuple[float, float] | None:
+        """The range of a CT's values that is on screen."""
+        ct = self._review.source and is_ct(self._review.source.scan)
+        return tuple(self.image.contrast_limits) if ct and self.image is not None else None
+
+    def line_px(self) -> int:
+        return max(1, round(max(self.mask.data.shape[-2:]) / 500)) if self.mask is not None else 1
 
     def require_planes(self) -> None:
         """Raises in 3D, or when the user has turned the volume to look from the side."""
@@ -118,7 +166,10 @@ class Layers:
     def outline(self, labels: np.ndarray, name: str, colour: str) -> None:
         colormap = CyclicLabelColormap(colors=["transparent", colour])
         layer = self.add_over_mask(Labels, data=labels, name=name, colormap=colormap, opacity=1)
-        layer.contour, layer.editable = max(1, round(max(labels.shape[-2:]) / 500)), False
+        layer.contour, layer.editable = self.line_px(), False
+
+    def give_keys_to_canvas(self) -> None:
+        self._viewer.window._qt_viewer.canvas.native.setFocus()
 
     def _colormap(self) -> CyclicLabelColormap:
         colours = map(self._classes.colour, range(1, MAX_CLASSES + 1))
@@ -151,6 +202,7 @@ class Layers:
             self._add_mask(case, image)
             if image in self._ours and case.planes > 1:
                 self.show_plane(case.mask.shape[-3] // 2)
+            self.give_keys_to_canvas()
 
     def _add(self, layer: Layer) -> None:
         self._ours.append(layer)
@@ -159,6 +211,8 @@ class Layers:
     def _clear(self) -> None:
         if self.mask is not None:
             self._tools = {name: getattr(self.mask, name) for name in _TOOL_SETTINGS}
+            if self.mask.metadata[CASE_KEY]().record.numbered:  # that was an object, not a class
+                self._tools["selected_label"] = 1
         ours, self._ours, self.mask, self.image = self._ours, [], None, None
         if present := [layer for layer in reversed(ours) if layer in self._viewer.layers]:
             with self._viewer.layers.batched_update():  # one garbage collection, not one each
@@ -172,7 +226,7 @@ class Layers:
             colormap=self._colormap(),
             metadata={
                 CASE_KEY: lambda: case,
-                CLASSES_KEY: lambda: self._review.worklist.classes.names,
+                CLASSES_KEY: lambda: self._review.worklist.classes,
             },
             **_placing(image),
         )
@@ -183,20 +237,12 @@ class Layers:
             getattr(image.events, name).connect(self._follow_image)
 
         def on_new_array() -> None:
-            case.mask = np.asarray(layer.data)
-
-        def then_tell_case(move: Callable[[], None]) -> Callable[[], None]:
-            def wrapped() -> None:
-                move()
-                case.history_moved()
-
-            return wrapped
+            case.live.labels = np.asarray(layer.data)
 
         layer.events.data.connect(on_new_array)
         layer.events.selected_label.connect(lambda _: self._review.changed.emit())
-        # napari has no event for undo or redo.
-        layer.undo, layer.redo = then_tell_case(layer.undo), then_tell_case(layer.redo)
-        case.replace_mask = lambda new: _replace_as_one_step(layer, new)
+        report_moves(layer)
+        case.live.perform = partial(perform, layer)
 
     def _follow_image(self, event: Any) -> None:
         for layer in self._ours:
@@ -229,11 +275,3 @@ class Layers:
 
 def _placing(layer: Layer | None) -> dict[str, Any]:
     return {name: getattr(layer, name) for name in _TRANSFORMS}
-
-
-def _replace_as_one_step(layer: Labels, new: np.ndarray) -> None:
-    # The public data_setitem keeps coordinates for each pixel: gigabytes for a volume.
-    whole = (slice(None),) * new.ndim
-    before, layer.data[whole] = np.array(layer.data), new
-    layer._save_history((whole, before, new.copy()))
-    layer.refresh()

@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_pmrseg.commands import Command
 from napari_pmrseg.workspace import Workspace
 from pmrseg.jobs.job import Job
 
@@ -101,6 +102,7 @@ class Part(QWidget):
         super().__init__()
         self.workspace = workspace
         self.review, self.modelling = workspace.review, workspace.modelling
+        self.commands = workspace.commands
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.setSpacing(3)
@@ -108,6 +110,8 @@ class Part(QWidget):
             self.heading = label(title)
             self.heading.setStyleSheet("font-weight: bold")
             self.add(self.heading)
+        self._command_buttons: list[tuple[QPushButton, Command, str]] = []
+        workspace.changed.connect(self._allow_commands)
         workspace.changed.connect(self.refresh)
 
     def refresh(self) -> None:
@@ -116,6 +120,14 @@ class Part(QWidget):
     def add(self, *widgets: QWidget) -> None:
         for widget in widgets:
             self.column.addWidget(widget)
+
+    def beside_heading(self, widget: QPushButton) -> None:
+        """As a small link, which takes no more height than the heading."""
+        widget.setStyleSheet("background: none; padding: 0 14px 0 4px; min-height: 0")
+        line = QHBoxLayout()
+        line.addWidget(self.heading, stretch=1)
+        line.addWidget(widget)
+        self.column.insertLayout(0, line)
 
     def slot(self, action: Callable[[], object]) -> Callable[..., None]:
         """An action whose failure is told in one sentence."""
@@ -134,19 +146,40 @@ class Part(QWidget):
         highlight(widget, main)
         return widget
 
-    def more_button(self, fill_menu: Callable[[], None]) -> tuple[QPushButton, QMenu]:
+    def command_button(self, title: str, does: str = "", main: bool = False) -> QPushButton:
+        command = self.commands[title]
+        button = self.button(title, command.run, main)
+        self._command_buttons.append((button, command, f"{does} Key: {command.key}".strip()))
+        return button
+
+    def _allow_commands(self) -> None:
+        for button, command, does in self._command_buttons:
+            allow(button, command.unless(), does)
+
+    def more_button(
+        self, fill_menu: Callable[[], None], text: str = "More"
+    ) -> tuple[QPushButton, QMenu]:
         """A button whose menu is filled anew each time it opens."""
-        button, menu = QPushButton("More"), QMenu(self)
+        button, menu = QPushButton(text), QMenu(self)
         menu.aboutToShow.connect(menu.clear)
         menu.aboutToShow.connect(fill_menu)
         button.setMenu(menu)
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return button, menu
 
-    def offer(self, menu: QMenu, text: str, action: Callable[[], object] | None) -> None:
+    def offer(
+        self,
+        menu: QMenu,
+        text: str,
+        action: Callable[[], object] | None,
+        ticked: bool | None = None,
+    ) -> None:
         """Add a menu item, greyed out if it has no action."""
         item = menu.addAction(text.replace("&", "&&"))
         assert item
         item.setEnabled(action is not None)
+        item.setCheckable(ticked is not None)
+        item.setChecked(bool(ticked))
         if action:
             item.triggered.connect(self.slot(action))
 
@@ -186,9 +219,9 @@ class _Choice(QComboBox):
 class JobBar(Part):
     """Progress and Stop, for as long as one of some kinds of job runs."""
 
-    def __init__(self, workspace: Workspace, *kinds: str) -> None:
+    def __init__(self, workspace: Workspace, *kinds: str, after_ms: int = _PROGRESS_MS) -> None:
         super().__init__(workspace)
-        self._kinds = kinds
+        self._kinds, self._after_ms = kinds, after_ms
         self.bar = QProgressBar()
         self.stop = self.button("Stop", self.halt)
         self.add(row(self.bar, self.stop))
@@ -200,7 +233,7 @@ class JobBar(Part):
         if not self.review.jobs.running.keys() & self._kinds:
             self._draw()
         elif not self._timer.isActive():
-            self._timer.start(_PROGRESS_MS)  # work that ends sooner never makes the panel jump
+            self._timer.start(self._after_ms)  # work that ends sooner never makes the panel jump
 
     def halt(self) -> None:
         self.review.jobs.cancel(*self._kinds)

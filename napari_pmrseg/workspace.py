@@ -9,14 +9,22 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QDropEvent
 from qtpy.QtWidgets import QLineEdit, QTextEdit, QWidget
 
+from napari_pmrseg.commands import Commands
 from napari_pmrseg.dialogs import confirm
+from napari_pmrseg.hints import Hints
 from napari_pmrseg.layers import Layers
 from napari_pmrseg.part_layer import PartLayer
+from napari_pmrseg.pointer import Pointer
 from pmrseg.core.errors import PmrsegError
 from pmrseg.formats.kinds import is_ours
+from pmrseg.session.correcting import Correcting
+from pmrseg.session.editing import Editor
 from pmrseg.session.improving import Improving
 from pmrseg.session.modelling import Modelling
+from pmrseg.session.notice import Notice
+from pmrseg.session.numbering import Numbering
 from pmrseg.session.review import Review
+from pmrseg.session.thumbnails import Thumbnails
 from pmrseg.store.model_file import SUFFIX
 
 _TICK_MS = 15
@@ -35,7 +43,13 @@ class Workspace(QObject):
         self.parts = PartLayer(self.layers, review)
         self.modelling = modelling = Modelling(review)
         self.improving = Improving(review, modelling)
-        self._window = window
+        editor = Editor(review)
+        self.correcting = Correcting(review, modelling, editor)
+        self.numbering = Numbering(review, modelling, editor)
+        self.thumbnails = Thumbnails(review)
+        self.pointer, self.hints = Pointer(self.layers, review), Hints(self.layers, review)
+        self.commands = Commands(self, viewer)
+        self.window = window
 
         review.changed.connect(self._announce)
         timer = QTimer(self)
@@ -69,6 +83,7 @@ class Workspace(QObject):
     def predict(self) -> None:
         """On the image that the user is looking at."""
         review = self.review
+        review.tell(Notice())
         if (image := self.layers.image_in_front()) is not None:
             self.layers.adopt(image, then=self.modelling.predict_once_open)
         elif review.open:
@@ -82,7 +97,7 @@ class Workspace(QObject):
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if isinstance(event, QDropEvent) and event.type() in _DROP_EVENTS:
             return self._take_drop(event)
-        if event and event.type() == QEvent.Type.Close and watched is self._window:
+        if event and event.type() == QEvent.Type.Close and watched is self.window:
             event.setAccepted(self._may_close())
             return not event.isAccepted()
         return False
@@ -94,6 +109,8 @@ class Workspace(QObject):
     def _tick(self) -> None:
         self.review.tick()
         self.layers.restore_mask_layer()
+        self.hints.tick()
+        self.thumbnails.tick()
 
     def _take_drop(self, event: QDropEvent) -> bool:
         data = event.mimeData()
@@ -116,5 +133,5 @@ class Workspace(QObject):
             self.review.save()
         except PmrsegError as error:
             question = f"{error} If you close now, your latest corrections are lost."
-            return confirm(self._window, question, "Close anyway")
+            return confirm(self.window, question, "Close anyway")
         return True

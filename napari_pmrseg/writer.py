@@ -14,8 +14,15 @@ def write_labels(path: str, data: Any, options: dict[str, Any]) -> list[str]:
     labels = np.asarray(data[0] if options.get("multiscale") else data)
     case = options["metadata"].get(CASE_KEY, lambda: None)()
     scan = case.scan if case else Scan.from_array(labels, "FTZYX"[-labels.ndim :])
-    named = options["metadata"].get(CLASSES_KEY, tuple)()
-    classes = named or (case.record.model.classes if case and case.record.model else ())
+    classes = case.record.class_names(options["metadata"][CLASSES_KEY]()) if case else ()
     reviewed = bool(case and case.has_human_work())
-    write_mask(path, labels, scan, classes=classes, reviewed=reviewed, overwrite=True)
+    write_mask(
+        path,
+        labels,
+        scan,
+        classes=classes,
+        instances=bool(case and case.live.baseline.numbered),
+        reviewed=reviewed,
+        overwrite=True,
+    )
     return [path]

@@ -3,34 +3,54 @@
 from typing import Any
 
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QObject, Qt
+from qtpy.QtGui import QIcon, QImage, QPixmap
 
 from napari_pmrseg.widgets import tooltip
+from pmrseg.core.case import Case
+from pmrseg.session.thumbnails import SIDE_PX, Thumbnails
 from pmrseg.session.worklist import Worklist
 
 _MARKS = {"new": "○", "predicted": "◐", "edited": "✎", "approved": "✔", "skipped": "»"}
 
 
 class CaseList(QAbstractListModel):
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, thumbnails: Thumbnails) -> None:
         super().__init__(parent)
-        self._worklist = Worklist()
+        self.rows: list[int] = []  # of the worklist, as they are shown
+        self._worklist, self._thumbnails = Worklist(), thumbnails
 
-    def show(self, worklist: Worklist) -> None:
-        if worklist is not self._worklist:
+    def show(self, worklist: Worklist, current: int) -> None:
+        rows = worklist.shown(current)
+        if worklist is not self._worklist or len(rows) != len(self.rows):
             self.beginResetModel()
-            self._worklist = worklist
+            self._worklist, self.rows = worklist, rows
             self.endResetModel()
-        elif worklist.cases:
-            self.dataChanged.emit(self.index(0), self.index(len(worklist.cases) - 1))
+        elif rows:
+            self.rows = rows
+            self.dataChanged.emit(self.index(0), self.index(len(rows) - 1))
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
-        return len(self._worklist.cases)
+        return len(self.rows)
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
-            return None
-        case, record = self._worklist.cases[index.row()], self._worklist.records[index.row()]
+        row = self.rows[index.row()]
+        case, record = self._worklist.cases[row], self._worklist.records[row]
         if role == Qt.ItemDataRole.DisplayRole:
-            partly = record.teaches and record.status != "approved"
-            return f"{'▣' if partly else _MARKS[record.status]} {case.name}{' ⚑' * record.flagged}"
-        return tooltip(f"{case.name}: {record.status}\n{record.note}".strip())
+            mark = "▣" if record.approval == "partly" else _MARKS[record.status]
+            return f"{mark} {case.name}{' ⚑' * record.flagged}"
+        if role == Qt.ItemDataRole.ToolTipRole:
+            sure = "" if record.doubt is None else f", model {1 - record.doubt:.0%} sure"
+            return tooltip(f"{case.name}: {record.status}{sure}\n{record.note}".strip())
+        return self._icon(case) if role == Qt.ItemDataRole.DecorationRole else None
+
+    def _icon(self, case: Case) -> QIcon:
+        pixmap = QPixmap(SIDE_PX, SIDE_PX)
+        pixmap.fill(Qt.GlobalColor.transparent)
+        if (picture := self._thumbnails.of(case)) is not None:
+            content = picture.tobytes()
+            pixmap = QPixmap.fromImage(
+                QImage(content, SIDE_PX, SIDE_PX, QImage.Format.Format_RGB888)
+            )
+        icon = QIcon(pixmap)
+        icon.addPixmap(pixmap, QIcon.Mode.Selected)  # or it is tinted
+        return icon

@@ -1,12 +1,15 @@
-"""Step 5: masks out, on their images' own grids."""
+"""Step 5: masks out, on their images' own grids, and their measurements."""
 
 from napari_pmrseg import dialogs
+from napari_pmrseg.measurements import MeasurementTable
 from napari_pmrseg.widgets import JobBar, Part, allow, fill, row
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.case import Case
 from pmrseg.core.words import counted
 from pmrseg.session.exchange import export_masks
+from pmrseg.session.measuring import export_measurements
 
+_REPORT, _ANONYMOUS = "report", "anonymous"
 _FORMATS = [
     ("Automatic", None),
     ("PNG", "png"),
@@ -14,19 +17,22 @@ _FORMATS = [
     ("NIfTI", "nifti"),
     ("DICOM-SEG", "dicom-seg"),
     ("Overlay", "overlay"),
+    ("Tables and report", _REPORT),
+    ("Tables and report, without names", _ANONYMOUS),
 ]
 
 
 class ExportStep(Part):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, "Export")
+        super().__init__(workspace, "Measure and export")
         self.format = self.choice(lambda _: None)
         self.format.setToolTip("Automatic is PNG for a picture, and NIfTI for a volume")
         fill(self.format, _FORMATS, None)
         self.this = self.button("This one…", self._export_this)
         self.every = self.button("All…", self._export_all)
         self.progress = JobBar(workspace, "export")
-        self.add(row(self.format, self.this, self.every), self.progress)
+        self.measure = self.button("Measure…", self._show_measurements)
+        self.add(row(self.measure, self.format, self.this, self.every), self.progress)
 
     def refresh(self) -> None:
         review = self.review
@@ -37,6 +43,9 @@ class ExportStep(Part):
         nothing = "No image has a mask yet." * ({*statuses} <= {"new", "skipped"})
         allow(self.every, busy or nothing, "Every mask, except those of skipped images.")
 
+    def _show_measurements(self) -> None:
+        dialogs.show_beside(self, "Measurements", (440, 420), MeasurementTable(self.workspace))
+
     def _export_this(self) -> None:
         self._export([self.review.worklist.cases[self.review.index]])
 
@@ -46,8 +55,11 @@ class ExportStep(Part):
         self._export([case for case, record in rows if record.status != "skipped"])
 
     def _export(self, cases: list[Case]) -> None:
-        if folder := dialogs.ask_folder(self, "Export masks to a folder"):
-            export_masks(self.review, cases, folder, self.format.currentData(), self._may_replace)
+        kind, folder = self.format.currentData(), dialogs.ask_folder(self, "Export to a folder")
+        if folder and kind in (_REPORT, _ANONYMOUS):
+            export_measurements(self.review, cases, folder, kind == _ANONYMOUS, self._may_replace)
+        elif folder:
+            export_masks(self.review, cases, folder, kind, self._may_replace)
 
     def _may_replace(self, count: int) -> bool:
         question = f"That folder already has {counted(count, 'file')} of the same name."

@@ -13,6 +13,9 @@ from napari_pmrseg.widgets import JobBar, Part, label, row, show_text
 from napari_pmrseg.workspace import Workspace
 from pmrseg.session.exchange import import_masks
 from pmrseg.session.notice import Notice
+from pmrseg.session.worklist import EVERY, FILTERS
+
+_ICON_PX = 28
 
 
 class _ShrinkingList(QListView):
@@ -34,10 +37,13 @@ class ImagesStep(Part):
         self.open_folder = self.button("Open folder…", self._open_folder)
         self.open_files = self.button("Open files…", self._open_files)
         more, self.menu = self.more_button(self._fill_menu)
+        self._showing, self.show_menu = self.more_button(self._fill_show_menu)
+        self.beside_heading(self._showing)
 
-        self._cases = CaseList(self)
+        self._cases = CaseList(self, workspace.thumbnails)
         self.list = _ShrinkingList()
         self.list.setModel(self._cases)
+        self.list.setIconSize(QSize(_ICON_PX, _ICON_PX))
         self.list.setUniformItemSizes(True)
         self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -56,12 +62,22 @@ class ImagesStep(Part):
         self.add(self.progress, self.about, self.reading)
 
     def refresh(self) -> None:
-        review = self.review
+        review, worklist = self.review, self.review.worklist
         self._marking = True
-        self._cases.show(review.worklist)
-        if review.worklist.cases and "open" not in review.jobs.running:
-            self.list.setCurrentIndex(self._cases.index(review.index))
+        self._cases.show(worklist, review.index)
+        if worklist.cases and "open" not in review.jobs.running:
+            self.list.setCurrentIndex(self._cases.index(self._cases.rows.index(review.index)))
         self._marking = False
+        approved = sum(record.status == "approved" for record in worklist.records)
+        self.heading.setText(
+            f"Images: {approved} of {len(worklist.cases)} approved" if worklist.cases else "Images"
+        )
+        self._showing.setText(
+            "Least sure"
+            if worklist.least_sure_first and worklist.filter == EVERY
+            else worklist.filter
+        )
+        self._showing.setVisible(len(worklist.cases) > 1)
         if not review.worklist.cases:
             show_text(self.about, "Open images, or drop them on the window.")
         else:
@@ -69,15 +85,28 @@ class ImagesStep(Part):
 
     def _pick(self, index: QModelIndex) -> None:
         review = self.review
-        on_screen = review.open and index.row() == review.index
         if self._marking or not index.isValid():
             return
+        picked = self._cases.rows[index.row()]
         with review.reporting():
-            if on_screen:
+            if review.open and picked == review.index:
                 review.jobs.cancel("open")
             else:
-                review.go_to(index.row())
+                review.go_to(picked)
                 review.tell(Notice())
+
+    def _fill_show_menu(self) -> None:
+        review, worklist = self.review, self.review.worklist
+        for name in FILTERS:
+            self.offer(
+                self.show_menu,
+                name,
+                partial(setattr, worklist, "filter", name),
+                name == worklist.filter,
+            )
+        self.show_menu.addSeparator()
+        order = partial(review.order, not worklist.least_sure_first)
+        self.offer(self.show_menu, "Least sure first", order, worklist.least_sure_first)
 
     def _fill_menu(self) -> None:
         layers = self.workspace.layers
@@ -86,6 +115,7 @@ class ImagesStep(Part):
         if not layers.other_images():
             self.offer(self.menu, "Use a layer (none is open)", None)
         self.menu.addSeparator()
+        self.offer(self.menu, "Choose a colour channel", self.reading.unfold)
         listed = bool(self.review.worklist.cases)
         self.offer(self.menu, "Import masks…", self._import_masks if listed else None)
         choose = self.choose_work_folder if listed else None

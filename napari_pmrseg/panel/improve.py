@@ -3,6 +3,7 @@
 from napari_pmrseg import dialogs
 from napari_pmrseg.comparison import show_comparison
 from napari_pmrseg.panel.curves import CurvePlot
+from napari_pmrseg.panel.effort import EffortPlot
 from napari_pmrseg.widgets import JobBar, Part, allow, fill, highlight, label, mark, row, show_text
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.words import duration
@@ -33,10 +34,14 @@ class ImproveStep(Part):
         self.progress = _LearningBar(workspace, "improve")
         self.progress.stop.setToolTip("End now, and keep the best result so far")
         self.curves = CurvePlot(improving)
+        self.effort = EffortPlot()
         self.verdict = label()
         self.use_new = self.button("Use the new model", self._use_new)
         self.compare = self.button("Compare…", self._compare)
-        self._start, self._decide = row(self.improve, self.budget), row(self.use_new, self.compare)
+        self._start, self._decide = (
+            row(self.improve, self.budget, self.effort),
+            row(self.use_new, self.compare),
+        )
         self.add(self._start, self.progress, self.curves, self.verdict, self._decide)
         self._better: bool | None = None
 
@@ -51,6 +56,7 @@ class ImproveStep(Part):
         seconds = self._improving.options.seconds or 0
         budgets: list[tuple[str, object]] = [(duration(s), s) for s in sorted({*_BUDGETS, seconds})]
         fill(self.budget, [*budgets, ("Other…", None)], seconds)
+        self.effort.show_efforts(worklist.efforts())
         self._start.setVisible(not learning)
         self.curves.setVisible(learning)
         self._show_verdict(hidden=learning)

@@ -3,6 +3,7 @@
 from napari_pmrseg.class_dialog import ClassDialog, swatch
 from napari_pmrseg.widgets import Part, allow, fill, row
 from napari_pmrseg.workspace import Workspace
+from pmrseg.core.classes import MAX_CLASSES
 from pmrseg.session.notice import Notice
 
 
@@ -10,7 +11,7 @@ class Painting(Part):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.picker = self.choice(workspace.layers.paint_with)
-        self.picker.setToolTip("The class that the brush paints")
+        self.picker.setToolTip("The class that the brush and the tools work on")
         self.classes = self.button("Classes…", self._edit_classes)
         self.part = self.button("", self._draw_or_approve)
         self.add(row(self.picker, self.classes, self.part))
@@ -18,13 +19,17 @@ class Painting(Part):
     def refresh(self) -> None:
         classes, mask = self.modelling.classes, self.workspace.layers.mask
         choices: list[tuple[str, object]] = [(n, k) for k, n in enumerate(classes.names, start=1)]
-        if (current := 1 if mask is None else int(mask.selected_label)) not in range(
-            1, len(choices) + 1
-        ):
+        current = 1 if mask is None else int(mask.selected_label)
+        if current and self.workspace.numbering.is_on():
+            choices = [(f"{classes.names[0]} {current}", current)]
+        elif current not in range(1, len(choices) + 1):
             choices.append((f"label {current}" if current else "background", current))
         fill(self.picker, choices, current)
-        for index in range(len(classes.names)):
-            self.picker.setItemIcon(index, swatch(classes.colour(index + 1)))
+        for index in range(len(choices)):
+            if number := self.picker.itemData(index):
+                self.picker.setItemIcon(
+                    index, swatch(classes.colour((number - 1) % MAX_CLASSES + 1))
+                )
         self.part.setText("Approve the part" if self.workspace.parts.drawing else "Draw a part")
         waiting = "Wait for the prediction, or stop it." * ("predict" in self.review.jobs.running)
         allow(self.part, waiting, "Approve only a part of the image, and have the rest ignored.")

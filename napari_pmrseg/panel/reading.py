@@ -17,7 +17,7 @@ class ReadingOptions(Part):
         self.channel.setToolTip("What the model looks at")
         self.axes.setToolTip("What the file's axes are")
         self.add(row(self.window_choice, self.channel, self.axes))
-        self._window = ""
+        self._window, self._unfolded = "", False
         self.review.shown.connect(self._keep_window)
 
     def refresh(self) -> None:
@@ -42,7 +42,13 @@ class ReadingOptions(Part):
         boxes = (self.window_choice, self.channel, self.axes)
         for box in boxes:
             box.setVisible(box.count() > 1)
-        self.setVisible(any(box.count() > 1 for box in boxes))
+        # An ordinary photograph seldom needs any of them, and the list needs the room.
+        plain = own.axes == "YXS" and not (own.axes_guessed or self._unfolded)
+        plain &= case.record.channel is None and case.record.axes is None
+        self.setVisible(not plain and any(box.count() > 1 for box in boxes))
+
+    def unfold(self) -> None:
+        self._unfolded = True
 
     def _set_window(self, name: str) -> None:
         self._window = name

@@ -16,7 +16,7 @@ class SliceApproval(Part):
         super().__init__(workspace)
         self.summary = label()
         self.first, self.last = QSpinBox(), QSpinBox()
-        self.this_slice = self.button("Approve this slice", self._approve_slice)
+        self.this_slice = self.command_button("Approve this slice")
         self.range = self.button("Approve from", self._approve_range)
         self.last.setPrefix("to ")
         self.add(row(self.this_slice, self.summary), row(self.range, self.first, self.last))
@@ -31,17 +31,10 @@ class SliceApproval(Part):
             which = f": {_runs(approved)}" if approved else ""
             self.summary.setText(f"{len(approved)} of {case.planes} approved{which}")
 
-    def _approve_slice(self) -> None:
-        layers = self.workspace.layers
-        layers.require_planes()
-        if case := self.review.open:
-            plane = layers.current_plane()
-            case.approve([plane])
-            layers.show_plane(min(plane + 1, case.planes - 1))
-
     def _approve_range(self) -> None:
         first, last = sorted((self.first.value(), self.last.value()))
         if case := self.review.open:
+            self.review.save()
             case.approve(range(first, last + 1))
 
 

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pmrseg.api import evaluate, finetune, load_model, predict_files, train
     from pmrseg.core.errors import Cancelled, PmrsegError, Stopped, UnfamiliarImage
+    from pmrseg.core.measure import measure
     from pmrseg.core.options import TrainingOptions
     from pmrseg.core.scan import Scan
+    from pmrseg.engine.clicks import refine
     from pmrseg.formats.export import write_mask
     from pmrseg.formats.reading import read_image
     from pmrseg.store.library import list_models
+    from pmrseg.store.study import measure_files
 
 _HOMES = {
     "Cancelled": "core.errors",
@@ -23,7 +26,10 @@ _HOMES = {
     "TrainingOptions": "core.options",
     "UnfamiliarImage": "core.errors",
     "list_models": "store.library",
+    "measure": "core.measure",
+    "measure_files": "store.study",
     "read_image": "formats.reading",
+    "refine": "engine.clicks",
     "write_mask": "formats.export",
 }
 
@@ -38,8 +44,11 @@ __all__ = [
     "finetune",
     "list_models",
     "load_model",
+    "measure",
+    "measure_files",
     "predict_files",
     "read_image",
+    "refine",
     "train",
     "write_mask",
 ]

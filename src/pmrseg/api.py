@@ -64,6 +64,7 @@ def predict_files(
     out: PathLike,
     *,
     format: str | None = None,
+    instances: bool = False,
     axes: str | None = None,
     channel: int | None = None,
     object_size: float | None = None,
@@ -87,9 +88,11 @@ def predict_files(
             path = mask_path(out, case, scan, format)
             refuse_source(path, sources)
             refuse_existing(path, overwrite)
-            mask = loaded.segment(scan, part(on_progress, done, len(listing.cases)))
-            classes = loaded.card.classes
-            write_mask(path, mask, scan, format=format, classes=classes, overwrite=overwrite)
+            mask = loaded.segment(scan, part(on_progress, done, len(listing.cases)), instances)
+            write_mask(
+                path, mask, scan, format=format, classes=loaded.card.classes,
+                colours=loaded.card.colours, instances=instances, overwrite=overwrite,
+            )  # fmt: skip
         except (ImageError, StorageError) as error:
             result.problems.append(case.about(str(error)))
         else:
@@ -139,9 +142,7 @@ def finetune(
     plan = _Plan.checked(out, overwrite, options, seconds, device)
     if plan.out.resolve() == parent.path.resolve():
         raise ModelError(f"{plan.out.name} is the model to start from: choose another name.")
-    with explained(ModelError, "Those names will not do for classes"):
-        named = Classes.model_validate({"names": classes})
-    dataset = _dataset(images, masks, labels)
+    named, dataset = Classes.named(classes), _dataset(images, masks, labels)
     lessons = dataset.lessons(Path(regions) if regions else None)
     network, card, verdict = Round(
         parent,

@@ -40,6 +40,7 @@ ObjectSize = Annotated[
     float | None, Option(help="For nuclei: a typical one's width in pixels, if it is unusual.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
+ClassNames = Annotated[str, Option(help="Names for labels 1, 2, ..., with commas between them.")]
 Labels = Annotated[
     Literal["classes", "instances"] | None, Option(help="What the masks' numbers are.")
 ]
@@ -64,6 +65,9 @@ def predict(
         Literal["png", "tiff", "nifti", "dicom-seg", "overlay"] | None,
         Option(help="By default png for a picture, and nifti for a volume."),
     ] = None,
+    instances: Annotated[
+        bool, Option("--instances", help="Part touching objects, and number each.")
+    ] = False,
     channel: Annotated[int | None, Option(help="Use one channel, counted from 0.")] = None,
     axes: Annotated[str | None, Option(help="What the axes are, as in ZYX or CYX.")] = None,
     object_size: ObjectSize = None,
@@ -74,7 +78,7 @@ def predict(
     with _working("Predicting") as on_progress:
         result = pmrseg.predict_files(
             model, inputs, out, format=format, axes=axes, channel=channel, object_size=object_size,
-            device=device, overwrite=overwrite, on_progress=on_progress,
+            instances=instances, device=device, overwrite=overwrite, on_progress=on_progress,
         )  # fmt: skip
     print(f"Masks written to {out}: {len(result.written)}")
     _finish(result.warnings, result.problems)
@@ -116,15 +120,40 @@ def evaluate(
 
 
 @app.command()
+def measure(
+    images: Annotated[Path, Option(help="An image, or a folder of images.")],
+    out: Annotated[Path, Option(help="The folder for the two tables and the report.")],
+    masks: Annotated[
+        Path | None, Option(help="A folder of masks. By default, those made in the panel.")
+    ] = None,
+    classes: ClassNames = "",
+    labels: Labels = None,
+    pixel_mm: Annotated[
+        float | None, Option(help="A pixel's width, for images whose files do not give it.")
+    ] = None,
+    anonymous: Annotated[
+        bool, Option("--anonymous", help="Number the cases in place of their names.")
+    ] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Measure each class and each object."""
+    with _working("Measuring") as on_progress:
+        study = pmrseg.measure_files(
+            images, out, masks=masks, classes=classes.split(",") if classes else (), labels=labels,
+            pixel_mm=pixel_mm, anonymous=anonymous, overwrite=overwrite, on_progress=on_progress,
+        )  # fmt: skip
+    print(f"Cases measured into {out}: {len(study.sheets)}")
+    _finish(study.remarks, study.problems)
+
+
+@app.command()
 def finetune(
     model: Model,
     images: Images,
     masks: Masks,
     out: ModelOut,
     seconds: Annotated[float, Option(help="How long to train for.")] = 60,
-    classes: Annotated[
-        str, Option(help="Names for labels 1, 2, ..., with commas between them.")
-    ] = "",
+    classes: ClassNames = "",
     regions: Annotated[
         Path | None, Option(help="A folder of masks that mark the part of an image to learn from.")
     ] = None,

@@ -18,6 +18,7 @@ from pmrseg.core.holdout import unseen_patients
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.core.scan import Scan
 from pmrseg.core.verdict import Verdict
+from pmrseg.engine.clicks import click_model
 from pmrseg.engine.device import pick_device
 from pmrseg.engine.finetune import Round
 from pmrseg.engine.judge import Judge
@@ -28,6 +29,7 @@ from pmrseg.jobs.messages import (
     Done,
     Failed,
     Improve,
+    Look,
     Message,
     Predict,
     Stop,
@@ -52,7 +54,7 @@ def _predict(request: Predict, pixels: np.ndarray, on_progress: OnProgress) -> n
         pixels, request.axes, channel=request.channel, invert_for_display=request.invert_for_display
     )
     model = _model(request.model, request.model_id, request.device, request.object_size)
-    return model.segment(scan, on_progress)
+    return model.chances(scan, on_progress)
 
 
 def _improve(request: Improve, on_progress: OnProgress) -> Done:
@@ -79,6 +81,7 @@ def _check(request: Check) -> Done:
     return Done(verdict=Verdict(trained_on=new.card.training_data[-1].images, scores=scores))
 
 
+@functools.cache
 def _give_way() -> None:
     """Painting comes first. On two cores, one thread also trains faster than two that sleep."""
     torch.set_num_threads(max(1, torch.get_num_threads() - 1))
@@ -101,12 +104,15 @@ def _answer(request: _Request, replies: IO[bytes]) -> None:
         if _stopped.is_set():
             raise Stopped
 
-    if isinstance(request[0], Improve | Check):
-        _give_way()
+    match request[0]:
+        case Improve() | Check() | Predict(background=True):
+            _give_way()
     try:
         match request:
             case Predict() as predict, np.ndarray() as pixels:
                 send(replies, Done(), _predict(predict, pixels, report))
+            case Look() as look, np.ndarray() as prompt:
+                send(replies, Done(), click_model(look.device)(prompt, look.careful))
             case Improve() as improve, None:
                 send(replies, _improve(improve, report))
             case Check() as check, None:

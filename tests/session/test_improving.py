@@ -3,6 +3,7 @@ import time
 import numpy as np
 import psutil
 import pytest
+from pmrseg.session.renewing import outdated, renew
 
 from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ModelError
@@ -10,7 +11,6 @@ from pmrseg.core.example import UNKNOWN
 from pmrseg.core.part import Part
 from pmrseg.session.improving import Improving
 from pmrseg.session.modelling import Modelling
-from pmrseg.session.renewing import outdated, renew
 from pmrseg.store.approved import ApprovedCases
 from pmrseg.store.keeping import export_model
 from pmrseg.store.library import add_model, find_model, list_models

@@ -1,10 +1,12 @@
 """What labels 1, 2, ... stand for."""
 
+from collections.abc import Sequence
 from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from pmrseg.core.display import LABEL_COLOURS
+from pmrseg.core.errors import ModelError, explained
 from pmrseg.core.record import Record
 
 MAX_CLASSES = 32
@@ -21,6 +23,11 @@ class Classes(Record):
         if len(set(self.names)) < len(self.names):
             raise ValueError("two classes have the same name")
         return self
+
+    @classmethod
+    def named(cls, names: Sequence[str]) -> Self:
+        with explained(ModelError, "Those names will not do for classes"):
+            return cls.model_validate({"names": names})
 
     def colour(self, label: int) -> str:
         own = self.colours[label - 1 : label]

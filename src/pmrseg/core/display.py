@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pmrseg.core.scan import Scan
+from pmrseg.core.scan import Index, Scan
 
 # Label 1 comes first: cyan stands out on red or grey tissue, to colour-blind eyes too.
 LABEL_COLOURS = (
@@ -33,3 +33,22 @@ def display_range(scan: Scan) -> tuple[float, float]:
     if is_ct(scan):
         return CT_WINDOWS["Soft tissue"]
     return (0.0, 255.0) if "S" in scan.axes and scan.pixels.dtype == np.uint8 else scan.value_range
+
+
+def seen_range(scan: Scan, window: tuple[float, float]) -> tuple[float, float]:
+    """A range of the file's values, in those of `scan.picture`."""
+    return (-window[1], -window[0]) if scan.invert_for_display else window
+
+
+def shown(scan: Scan, plane: Index, step: int = 1) -> np.ndarray:
+    """(H, W, 3) uint8 of every `step`th pixel, as the viewer shows a plane at first."""
+    low, high = seen_range(scan, display_range(scan))
+    values = np.nan_to_num(scan.picture(plane)[::step, ::step].astype(np.float32))
+    shade = np.atleast_3d((values - low) * (255 / (high - low))).clip(0, 255)
+    return np.broadcast_to(shade, (*values.shape[:2], 3)).astype(np.uint8, order="C")
+
+
+def ct_window(scan: Scan, chosen: tuple[float, float] | None) -> tuple[float, float] | None:
+    """The values of `scan.picture` that matter. Beside air and bone, soft tissue is all alike."""
+    window = chosen or (display_range(scan) if is_ct(scan) else None)
+    return window and seen_range(scan, window)

@@ -17,6 +17,20 @@ def values_in(mask: np.ndarray) -> set[int]:
     return set(np.unique(mask[mask != 0]).tolist())
 
 
+def as_classes(mask: np.ndarray, numbered: bool) -> np.ndarray:
+    return (mask != 0).view(np.uint8) if numbered else mask
+
+
+def counts_objects(mask: np.ndarray) -> bool:
+    """Whether one mask alone has too many numbers for them to be classes."""
+    return bool(mask.max() > MAX_CLASSES) and len(values_in(mask)) > MAX_CLASSES
+
+
+def check_mask(mask: np.ndarray, shape: tuple[int, ...]) -> None:
+    if mask.shape != shape or mask.dtype.kind not in "bui" or mask.min() < 0:
+        raise ImageError(f"A mask of this image is whole numbers of shape {shape}.")
+
+
 @dataclass(frozen=True)
 class LabelScheme:
     kind: LabelKind

@@ -8,21 +8,21 @@ import torch
 from torch import Tensor
 
 from pmrseg.core.card import ModelCard
+from pmrseg.core.chances import labels_at, packed
 from pmrseg.core.errors import UnfamiliarImage
 from pmrseg.core.progress import OnProgress, each, ignore_progress, part
 from pmrseg.core.scan import Scan
 from pmrseg.engine.device import fastest_dtype
+from pmrseg.engine.mirrors import mean_logits
 from pmrseg.engine.prepare import frame, prepare, resize
 from pmrseg.engine.tiles import spans
 from pmrseg.engine.tuning import tuned
 from pmrseg.nets import Network
-from pmrseg.nets.base import with_background
 from pmrseg.store.library import caution_for
 
 _TILE_PX = 1024
 _MARGIN_STRIDES = 2
 _MARGIN_PX = 64
-_MIRRORS: tuple[list[int], ...] = ([], [1], [2], [1, 2])
 _IN_MARGINS = -20.0  # the logit of every class outside the frame
 
 
@@ -41,25 +41,41 @@ class Model:
         self._network = tuned(network, device, self.dtype)
 
     def predict(
-        self, image: Scan | np.ndarray, on_progress: OnProgress = ignore_progress
+        self,
+        image: Scan | np.ndarray,
+        on_progress: OnProgress = ignore_progress,
+        *,
+        instances: bool = False,
     ) -> np.ndarray:
-        """uint8 labels on the image's own grid, 0 = background. Volumes go slice by slice.
+        """Labels on the image's own grid, 0 = background. Volumes go slice by slice.
 
+        They are uint8 classes or, with `instances`, a number for each object.
         Warns with `UnfamiliarImage` if the image is far from what the model learned from.
         """
         scan = image if isinstance(image, Scan) else Scan.from_array(image)
         if caution := caution_for(scan, self.card):
             warnings.warn(caution, UnfamiliarImage, stacklevel=2)
-        return self.segment(scan, on_progress)
+        return self.segment(scan, on_progress, instances)
 
-    def segment(self, scan: Scan, on_progress: OnProgress = ignore_progress) -> np.ndarray:
+    def segment(
+        self, scan: Scan, on_progress: OnProgress = ignore_progress, instances: bool = False
+    ) -> np.ndarray:
         """`predict`, for callers that show the caution in their own way."""
-        mask = np.empty(scan.mask_shape, np.uint8)
+        chances = self.chances(scan, on_progress)
+        if instances:
+            from pmrseg.core.instances import split_objects  # slow to import
+
+            return split_objects(labels_at(chances), chances)
+        return labels_at(chances)
+
+    def chances(self, scan: Scan, on_progress: OnProgress = ignore_progress) -> np.ndarray:
+        """For each pixel, as `core.chances` packs them."""
+        chances = np.empty(scan.mask_shape, np.uint8 if len(self.card.classes) == 1 else np.uint16)
         planes = list(scan.planes())
         for done, plane in enumerate(planes):
             logits = self.logits(scan.picture(plane), part(on_progress, done, len(planes)))
-            mask[plane] = labels_of(logits)
-        return mask
+            chances[plane] = packed(logits.numpy())
+        return chances
 
     @torch.inference_mode()
     def logits(self, picture: np.ndarray, on_progress: OnProgress = ignore_progress) -> Tensor:
@@ -80,23 +96,10 @@ class Model:
         logits = torch.empty(len(self.card.classes), *image.shape[1:])
         for rows, columns in each(list(itertools.product(*axes)), on_progress):
             tile = image[:, rows.read, columns.read].expand(3, -1, -1).to(self.device, self.dtype)
-            logits[:, rows.write, columns.write] = self._averaged(tile)[:, rows.keep, columns.keep]
+            found = mean_logits(self._network, tile, self.card.preprocessing.views)
+            logits[:, rows.write, columns.write] = found[:, rows.keep, columns.keep]
         return logits
-
-    def _averaged(self, tile: Tensor) -> Tensor:
-        if self.card.preprocessing.views == 8:
-            return (self._mirrored(tile) + self._mirrored(tile.mT).mT) / 2
-        return self._mirrored(tile)
-
-    def _mirrored(self, tile: Tensor) -> Tensor:
-        mirrors = _MIRRORS[: self.card.preprocessing.views]
-        batch = torch.stack([tile.flip(axes) for axes in mirrors])
-        found = self._network(batch.contiguous(memory_format=torch.channels_last)).float()
-        undone = [logits.flip(axes) for logits, axes in zip(found, mirrors, strict=True)]
-        return torch.stack(undone).mean(0)
 
 
 def labels_of(logits: Tensor) -> np.ndarray:
-    if len(logits) == 1:  # many times faster than the general case
-        return (logits[0].numpy() > 0).view(np.uint8)
-    return with_background(logits).max(0).indices.to(torch.uint8).numpy()
+    return labels_at(packed(logits.numpy()))

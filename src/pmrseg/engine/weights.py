@@ -28,14 +28,14 @@ def save_network(path: Path, network: Network, card: ModelCard) -> None:
     write_atomically(path, save(tensors, {CARD_KEY: card.model_dump_json()}))
 
 
-def load_network(model: ModelEntry) -> Network:
+def load_network(model: ModelEntry, channels: int = 3) -> Network:
     """In float32 on the CPU, and in evaluation mode."""
     name = model.path.name
     with explained(ModelError, f"{name} could not be read as a model"):
         tensors = load(model.path.read_bytes())
     # No memory is spent on the card's word until the weights are seen to fit it.
     with torch.device("meta"):
-        network = build_network(model.card)
+        network = build_network(model.card, channels)
     wanted = network.state_dict()
     if {k: v.shape for k, v in tensors.items()} != {k: v.shape for k, v in wanted.items()}:
         raise ModelError(f"{name} is damaged: its weights do not fit the network on its card.")

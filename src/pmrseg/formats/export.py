@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from pmrseg.core.case import Case
+from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ImageError, StorageError, explained
 from pmrseg.core.files import refuse_existing, write_atomically
+from pmrseg.core.labels import check_mask
 from pmrseg.core.scan import Scan
 from pmrseg.formats.kinds import split_name
 
@@ -49,29 +51,36 @@ def write_mask(
     *,
     format: str | None = None,
     classes: Sequence[str] = (),
+    colours: Sequence[str] = (),
+    instances: bool = False,
     reviewed: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Write a mask on its scan's own grid, in the format that its extension names.
 
-    `classes` names labels 1, 2, ... `reviewed` says that a person worked on the mask.
+    `classes` names labels 1, 2, ..., and `colours` draws them in an overlay. With `instances`, the
+    numbers count objects. `reviewed` says that a person worked on the mask.
     """
     path = Path(path)
     check_format(format)
     if not (format := format or _FORMAT_OF.get(split_name(path.name)[1])):
         raise ImageError(f"{path.name} should end in .png, .tif, .nii.gz or .dcm.")
-    if mask.shape != scan.mask_shape or mask.dtype.kind not in "bui" or mask.min() < 0:
-        raise ImageError(f"A mask of this image is whole numbers of shape {scan.mask_shape}.")
+    check_mask(mask, scan.mask_shape)
     refuse_source(path, {source.resolve() for source in scan.files})
     refuse_existing(path, overwrite)
     labels = mask.astype(np.min_scalar_type(int(mask.max())), copy=False)
+    if instances:
+        classes = [f"{[*classes, 'object'][0]} {n + 1}" for n in range(labels.max())]
+    elif format in ("png", "tiff") and len(classes) <= 1 and labels.max() <= 1:
+        labels = labels * np.uint8(255)  # as 0 and 1 it would look black
+    named = Classes.model_construct(names=tuple(classes), colours=tuple(colours))
     with explained(ImageError, f"{path.name} could not be made"):
-        content = _encode(labels, scan, format, path, classes, reviewed)
+        content = _encode(labels, scan, format, path, named, reviewed)
     write_atomically(path, content)
 
 
 def _encode(
-    labels: np.ndarray, scan: Scan, format: str, path: Path, classes: Sequence[str], reviewed: bool
+    labels: np.ndarray, scan: Scan, format: str, path: Path, classes: Classes, reviewed: bool
 ) -> bytes:
     # Each format's library is imported on first use, as together they take seconds.
     if format == "nifti":
@@ -81,15 +90,13 @@ def _encode(
     if format == "dicom-seg":
         from pmrseg.formats.dicom_seg import encode_dicom_seg
 
-        return encode_dicom_seg(labels, scan, classes, reviewed)
+        return encode_dicom_seg(labels, scan, classes.names, reviewed)
     from pmrseg.formats.picture import encode_png
 
     if format == "overlay":
         from pmrseg.formats.overlay import overlay
 
-        return encode_png(overlay(labels, scan))
-    if len(classes) <= 1 and labels.max() <= 1:
-        labels = labels * np.uint8(255)  # as 0 and 1 it would look black
+        return encode_png(overlay(labels, scan, classes))
     if format == "tiff":
         from pmrseg.formats.tiff import encode_tiff
 

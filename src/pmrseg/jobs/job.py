@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, Generic, TypeVar
 
 from psygnal import Signal
@@ -60,6 +60,12 @@ class Jobs:
             if job := self.running.pop(kind, None):
                 job.cancelled = True
                 self.changed.emit()
+
+    def finish(self, kind: str) -> None:
+        """Wait for a kind of job that is always brief, and for those that follow from it."""
+        while job := self.running.get(kind):
+            wait([job.outcome])
+            self.deliver()
 
     def deliver(self) -> None:
         for kind, job in list(self.running.items()):

@@ -26,6 +26,15 @@ class Predict(Record):
     axes: str
     channel: int | None
     invert_for_display: bool
+    background: bool = False  # nobody is waiting for it
+
+
+class Look(Record):
+    """Comes with a prompt for the click network."""
+
+    kind: Literal["look"] = "look"
+    device: str
+    careful: bool
 
 
 class Improve(Record):
@@ -62,7 +71,7 @@ class Working(Record):
 
 
 class Done(Record):
-    """After `Predict`, it comes with the mask."""
+    """After `Predict` it comes with the chances, and after `Look` with the logits."""
 
     kind: Literal["done"] = "done"
     model: Path | None = None
@@ -75,7 +84,7 @@ class Failed(Record):
     sentence: str
 
 
-Request = Predict | Improve | Check
+Request = Predict | Look | Improve | Check
 Message = Request | Stop | Working | Done | Failed
 
 

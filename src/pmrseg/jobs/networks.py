@@ -7,7 +7,7 @@ import numpy as np
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.core.scan import Scan
 from pmrseg.jobs.child import Child
-from pmrseg.jobs.messages import Check, Done, Improve, Predict
+from pmrseg.jobs.messages import Check, Done, Improve, Look, Predict
 from pmrseg.store.library import ModelEntry
 
 # Letting a cancelled prediction finish is quicker than importing torch again, up to a point.
@@ -15,7 +15,10 @@ _GRACE_SECONDS = 3
 
 
 class Predictor:
-    def __init__(self) -> None:
+    """One for the `background` leaves a core to the window and to the other."""
+
+    def __init__(self, background: bool = False) -> None:
+        self._background = background
         self._child: Child | None = None
         self._turn = threading.Lock()
         self._starting = threading.Lock()
@@ -29,6 +32,7 @@ class Predictor:
     def predict(
         self, scan: Scan, model: ModelEntry, device: str, on_progress: OnProgress
     ) -> np.ndarray:
+        """The model's chances."""
         request = Predict(
             model=model.path,
             model_id=model.card.id,
@@ -37,12 +41,18 @@ class Predictor:
             axes=scan.axes,
             channel=scan.channel,
             invert_for_display=scan.invert_for_display,
+            background=self._background,
         )
+        return self.ask(request, scan.pixels, on_progress)
+
+    def ask(
+        self, request: Predict | Look, array: np.ndarray, on_progress: OnProgress
+    ) -> np.ndarray:
         with self._turn:
             on_progress(Progress(0))  # it may have been cancelled while it waited
-            _, mask = self.warm_up().ask(request, scan.pixels, on_progress, _GRACE_SECONDS)
-        assert mask is not None
-        return mask
+            _, answer = self.warm_up().ask(request, array, on_progress, _GRACE_SECONDS)
+        assert answer is not None
+        return answer
 
     def close(self) -> None:
         if self._child:

@@ -9,7 +9,7 @@ from pmrseg.nets.blocks import up
 
 
 class Network(nn.Module, ABC):
-    """Maps (N, 3, H, W) images of any size to (N, classes, H, W) logits.
+    """Maps (N, channels, H, W) images of any size to (N, classes, H, W) logits.
 
     The background's logit is a fixed 0, so one class is a sigmoid and several are a softmax.
     With a `patch` above 1, each square of that many pixels a side is read as one pixel's channels.
@@ -17,9 +17,9 @@ class Network(nn.Module, ABC):
 
     head: nn.Conv2d
 
-    def __init__(self, stride: int, patch: int) -> None:
+    def __init__(self, stride: int, patch: int, channels: int) -> None:
         super().__init__()
-        self.patch, self.inputs = patch, 3 * patch**2
+        self.patch, self.inputs = patch, channels * patch**2
         self.stride = stride * patch  # how many pixels one cell of the coarsest map spans
 
     @abstractmethod

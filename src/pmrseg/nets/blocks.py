@@ -1,11 +1,30 @@
 """The parts that both networks are made of."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 
+class _Doubling(torch.autograd.Function):
+    """Its gradient is a strided convolution, several times as fast on a CPU as torch's own."""
+
+    @staticmethod
+    def forward(context: Any, maps: Tensor) -> Tensor:
+        return F.interpolate(maps, scale_factor=2, mode="bilinear")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        channels, line = gradient.shape[1], gradient.new_tensor([0.25, 0.75, 0.75, 0.25])
+        kernel = line.outer(line).expand(channels, 1, 4, 4)
+        padded = F.pad(gradient, (1, 1, 1, 1), mode="replicate")
+        return F.conv2d(padded, kernel, stride=2, groups=channels)
+
+
 def up(maps: Tensor, factor: int = 2) -> Tensor:
+    if factor == 2 and maps.requires_grad and maps.is_cpu:
+        return _Doubling.apply(maps)  # type: ignore[no-untyped-call]
     return F.interpolate(maps, scale_factor=factor, mode="bilinear") if factor > 1 else maps
 
 

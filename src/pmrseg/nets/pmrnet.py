@@ -13,14 +13,20 @@ class PMRNet(Network):
     """Branch 0 is the finest; branch j sees the image halved j times. One branch is UNet++."""
 
     def __init__(
-        self, layers: int = 5, branches: int = 3, width: int = 32, classes: int = 1, patch: int = 1
+        self,
+        layers: int = 5,
+        branches: int = 3,
+        width: int = 32,
+        classes: int = 1,
+        patch: int = 1,
+        channels: int = 3,
     ) -> None:
         if layers < 2 or min(branches, width, classes) < 1:
             raise ValueError("PMRNet needs at least 2 layers, 1 branch, width 1 and 1 class.")
-        super().__init__(stride=2 ** (layers + branches - 2), patch=patch)
+        super().__init__(2 ** (layers + branches - 2), patch, channels)
         self.layers, self.branches = layers, branches
-        channels = [width * 2**layer for layer in range(layers)]
-        steps = list(pairwise(channels))
+        widths = [width * 2**layer for layer in range(layers)]
+        steps = list(pairwise(widths))
 
         self.stem = Block(self.inputs, width, branches)
         self.plain_encoder = nn.ModuleList(Block(fine, deep) for fine, deep in steps)
@@ -28,7 +34,7 @@ class PMRNet(Network):
             self.fusing_encoder = nn.ModuleList(
                 Block(2 * fine, deep, branches - 1) for fine, deep in steps
             )
-            self.context = Block(branches * channels[-1], channels[-1])
+            self.context = Block(branches * widths[-1], widths[-1])
             self.plain_decoder = nn.ModuleList(Block(deep, fine) for fine, deep in steps)
         if branches > 2:
             self.middle_decoder = nn.ModuleList(

@@ -52,15 +52,17 @@ class AttentionGate(nn.Module):
 
 
 class PolyResNet(Network):
-    def __init__(self, width: int = 32, layers: int = 5, classes: int = 1, patch: int = 1) -> None:
+    def __init__(
+        self, width: int = 32, layers: int = 5, classes: int = 1, patch: int = 1, channels: int = 3
+    ) -> None:
         if layers < 2 or min(width, classes) < 1:
             raise ValueError("PolyResNet needs at least 2 layers, width 1 and 1 class.")
-        super().__init__(stride=2 ** (layers - 1), patch=patch)
-        channels = [width * 2**layer for layer in range(layers)]
+        super().__init__(2 ** (layers - 1), patch, channels)
+        widths = [width * 2**layer for layer in range(layers)]
         self.encoder = nn.ModuleList(
-            MultiLevelResidual(*step) for step in pairwise([self.inputs, *channels])
+            MultiLevelResidual(*step) for step in pairwise([self.inputs, *widths])
         )
-        steps = list(pairwise(channels))[::-1]
+        steps = list(pairwise(widths))[::-1]
         self.gates = nn.ModuleList(AttentionGate(fine, deep) for fine, deep in steps)
         self.decoder = nn.ModuleList(MultiLevelResidual(2 * fine, fine) for fine, _ in steps)
         self.reducers = nn.ModuleList(nn.Conv2d(2 * fine, width, 1) for fine, _ in steps)

@@ -10,7 +10,7 @@ from pmrseg.nets.polyresnet import PolyResNet
 NETWORKS: dict[str, Callable[..., Network]] = {"pmrnet": PMRNet, "polyresnet": PolyResNet}
 
 
-def build_network(card: ModelCard) -> Network:
+def build_network(card: ModelCard, channels: int = 3) -> Network:
     """The card's network, with fresh weights."""
     settings = card.network.model_dump(exclude={"kind"})
-    return NETWORKS[card.network.kind](**settings, classes=len(card.classes))
+    return NETWORKS[card.network.kind](**settings, classes=len(card.classes), channels=channels)

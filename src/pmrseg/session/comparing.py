@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pmrseg.core.case import Case
+from pmrseg.core.chances import labels_at
 from pmrseg.core.errors import ImageError
 from pmrseg.session.modelling import Modelling
 from pmrseg.session.review import Review
@@ -25,11 +26,11 @@ def compare_on(
 
     def predict() -> None:
         if review.open:
-            scan, models = review.open.scan, (trial.old, trial.new)
+            source, models = review.open.source, (trial.old, trial.new)
             review.jobs.start(
                 "predict",
                 "Comparing",
-                lambda on: [modelling.mask_of(scan, m, on) for m in models],
+                lambda on: [labels_at(modelling.chances_of(source, m, on)) for m in models],
                 show,
             )
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pmrseg.core.case import Case
-from pmrseg.core.errors import ImageError, PmrsegError
+from pmrseg.core.classes import Classes
+from pmrseg.core.errors import ImageError, PmrsegError, StorageError
 from pmrseg.core.progress import OnProgress, Progress, each, part
 from pmrseg.core.words import counted
 from pmrseg.formats.dataset import Dataset
@@ -13,8 +14,7 @@ from pmrseg.formats.export import mask_path, refuse_source, write_mask
 from pmrseg.formats.listing import Listing
 from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
-from pmrseg.session.review import Review, hold
-from pmrseg.session.worklist import Worklist
+from pmrseg.session.review import Review
 from pmrseg.store.case_files import CaseFiles
 from pmrseg.store.record import Fingerprint
 from pmrseg.store.saved import Saved, Source
@@ -29,29 +29,29 @@ def import_masks(review: Review, folder: Path) -> None:
         review.go_to(review.index)
 
     review.put_away()
+    review.jobs.start("import", "Importing masks", lambda on: _import(review, folder, on), finish)
+
+
+def _import(review: Review, folder: Path, on_progress: OnProgress) -> Notice:
     worklist = review.worklist
-    review.jobs.start("import", "Importing masks", lambda on: _import(worklist, folder, on), finish)
-
-
-def _import(worklist: Worklist, folder: Path, on_progress: OnProgress) -> Notice:
     dataset = Dataset.open(Listing(worklist.cases), [folder], on_progress=part(on_progress, 0, 2))
     rows = {case: row for row, case in enumerate(worklist.cases)}
     imported, left_out = 0, [*dataset.problems, *dataset.unpaired]
     for done, (case, scan, mask) in enumerate(dataset):
         part(on_progress, 1, 2)(Progress(done / len(dataset)))
-        work_folder, files = hold(case)
         try:
-            opened = OpenCase(Source(case, scan, Fingerprint.of(scan)), work_folder, files)
-            if opened.has_human_work():
-                raise ImageError(f"{case.name} keeps the mask that was worked on here.")
-            labels = mask if dataset.scheme.kind == "instances" else dataset.scheme.apply(mask)
-            opened.take_mask(labels, complete=True)
+            with review.aside(case) as held:
+                assert held, "no case is open during an import"
+                opened = OpenCase(Source(case, scan, Fingerprint.of(scan)), *held)
+                if opened.has_human_work():
+                    raise ImageError(f"{case.name} keeps the mask that was worked on here.")
+                numbered = dataset.scheme.kind == "instances"
+                labels = mask if numbered else dataset.scheme.apply(mask)
+                opened.take_mask(labels, imported=True, numbered=numbered)
             worklist.records[rows[case]] = opened.record
             imported += 1
-        except ImageError as error:
+        except (ImageError, StorageError) as error:
             left_out.append(case.about(str(error)))
-        finally:
-            work_folder.release()
     text = (
         f"Imported {counted(imported, 'mask')}, to check and approve. {dataset.scheme.describe()}"
     )
@@ -77,14 +77,14 @@ def export_masks(
 ) -> None:
     """Write the cases that have a mask. `may_replace` is asked about files that exist already."""
     review.save()
-    images, names, result = review.worklist.cases, review.worklist.classes.names, _Exported()
+    images, classes, result = review.worklist.cases, review.worklist.classes, _Exported()
 
     def start(batch: Sequence[Case], overwrite: bool) -> None:
         def work(on_progress: OnProgress) -> None:
             sources = {file.resolve() for case in images for file in case.files}
             for case in each(batch, on_progress):
                 try:
-                    _export(case, folder, format, names, overwrite, sources, result)
+                    _export(case, folder, format, classes, overwrite, sources, result)
                 except PmrsegError as error:
                     result.problems.append(case.about(str(error)))
 
@@ -111,7 +111,7 @@ def _export(
     case: Case,
     folder: Path,
     format: str | None,
-    class_names: tuple[str, ...],
+    classes: Classes,
     overwrite: bool,
     sources: set[Path],
     result: _Exported,
@@ -119,9 +119,7 @@ def _export(
     files = CaseFiles(Places().case_folder(case))
     if files.record().status == "new":
         return
-    saved = Saved.read(Source.read(case), files)
-    if saved.mask is None or saved.trouble:
-        raise ImageError(saved.trouble or "Its mask is missing: restore an earlier version.")
+    saved, mask = Saved.with_sound_mask(case, files)
     path, record = mask_path(folder, case, saved.scan, format), saved.record
     refuse_source(path, sources)
     if path.exists() and not overwrite:
@@ -129,10 +127,12 @@ def _export(
         return
     write_mask(
         path,
-        saved.mask,
+        mask,
         saved.scan,
         format=format,
-        classes=class_names or (record.model.classes if record.model else ()),
+        classes=record.class_names(classes),
+        colours=classes.colours,
+        instances=record.numbered,
         reviewed=record.status in ("edited", "approved"),
         overwrite=overwrite,
     )

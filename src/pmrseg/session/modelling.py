@@ -1,25 +1,37 @@
 """Choosing a model, and predicting with it."""
 
+import math
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from psygnal import Signal
 
+from pmrseg.core.chances import labels_at
 from pmrseg.core.classes import Classes
-from pmrseg.core.errors import ModelError
+from pmrseg.core.errors import ModelError, PmrsegError
 from pmrseg.core.progress import OnProgress
-from pmrseg.core.scan import Scan
 from pmrseg.jobs.networks import Predictor
+from pmrseg.session.ahead import Ahead, stamp_of
 from pmrseg.session.notice import Notice
+from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
+from pmrseg.store.case_files import CaseFiles
 from pmrseg.store.keeping import delete_model, rename_model
 from pmrseg.store.library import ModelEntry, add_model, caution_for, list_models
 from pmrseg.store.record import ModelRef
+from pmrseg.store.saved import Saved, Source
 from pmrseg.store.settings import load_settings, remember
+from pmrseg.store.work_folder import Places
+
+_AHEAD_BYTES = 2**28  # beside a larger image, the next one is not held too
+_BRIEF_PIXELS = 2**21  # a larger prediction would keep a click waiting
 
 
 class Modelling:
     library_changed = Signal()
+    predicted = Signal()  # for the open case
 
     def __init__(self, review: Review) -> None:
         self.models = list_models()
@@ -27,7 +39,7 @@ class Modelling:
         self.device = "auto"
         self.object_size: float | None = None  # where the user overruled the model's own
         self._review = review
-        self._predictor = Predictor()
+        self.predictor, self._background = Predictor(), Predictor(background=True)
         self._predict_once_open = False
         self._predicting_for: object = None
         self._cautions: dict[tuple[Path, int | None], str] = {}  # about the open image
@@ -95,43 +107,89 @@ class Modelling:
     def predict_once_open(self) -> None:
         self._predict_once_open = True
 
+    def keep_predicting(self) -> None:
+        """Once the user has predicted one image of a list, the next ones need no click."""
+        self._predicting_for = self._review.worklist
+
     def predict(self) -> None:
         review, case = self._review, self._review.open
         if case is None:
             return
-        case.save()
+        review.save()
         if case.record.status == "approved":
             review.tell(Notice("An approved mask stays as it is: More takes the approval back."))
             return
-        model = self.model
-        scan = case.scan.read_as(channel=case.record.channel)
+        model, ahead = self.model, review.ahead
 
-        def land(prediction: np.ndarray) -> None:
-            self._predicting_for = review.worklist
-            if case.take_prediction(prediction, ModelRef.of(model)):
+        def work(on_progress: OnProgress) -> np.ndarray:
+            return self.chances_of(case.source, model, on_progress)
+
+        def land(chances: np.ndarray) -> None:
+            self.keep_predicting()
+            if take_chances(case, chances, model):
                 review.tell(Notice("Predicted again. Your corrections were kept."))
-            elif not prediction.any():
+            elif not case.mask.any():
                 review.tell(Notice(f"{model.name} found nothing in this image."))
+            self.predicted.emit()
+            self._look_ahead()
 
-        review.jobs.start("predict", "Predicting", lambda on: self.mask_of(scan, model, on), land)
+        ready = ahead and ahead.source is case.source and ahead.card == model.card
+        if ready and ahead and ahead.chances is not None:
+            review.ahead = None
+            land(ahead.chances)
+        else:
+            review.jobs.cancel("ahead")
+            review.jobs.start("predict", "Predicting", work, land)
 
-    def mask_of(self, scan: Scan, model: ModelEntry, on_progress: OnProgress) -> np.ndarray:
-        """It blocks, so run it as a job."""
-        return self._predictor.predict(scan, model, self.device, on_progress)
+    def chances_of(
+        self, source: Source, model: ModelEntry, on_progress: OnProgress, background: bool = False
+    ) -> np.ndarray:
+        """With the saved choice of axes and channel. It blocks, so run it as a job."""
+        scan = Saved.read(source, CaseFiles(Places().case_folder(source.case))).scan
+        predictor = self._background if background else self.predictor
+        return predictor.predict(scan, model, self.device, on_progress)
 
     def close(self) -> None:
-        self._predictor.close()
+        self.predictor.close()
+        self._background.close()
 
     def _refuse_while_learning(self) -> None:
-        if self._review.jobs.running.keys() & {"improve", "renew"}:
+        if self._review.jobs.running.keys() & {"improve", "all"}:
             raise ModelError("The models are in use: wait for that work to end, or stop it.")
 
     def _on_shown(self) -> None:
-        """Once the user has predicted one image of a list, the next ones need no click."""
         self._cautions.clear()
         asked, self._predict_once_open = self._predict_once_open, False
         if case := self._review.open:
-            self._predictor.warm_up()
+            self.predictor.warm_up()
             expected = self._predicting_for is self._review.worklist and not case.trouble
             if asked or (expected and case.record.status == "new"):
                 self.predict()
+            else:
+                self._look_ahead()
+
+    def _look_ahead(self) -> None:
+        review, worklist = self._review, self._review.worklist
+        row, review.ahead = worklist.next_to_do(review.index), None
+        if row is None or not review.source or review.source.scan.pixels.nbytes > _AHEAD_BYTES:
+            return
+        case, model = worklist.cases[row], self.model
+        wanted = self._predicting_for is worklist and worklist.records[row].status == "new"
+        wanted &= "all" not in review.jobs.running
+
+        def work(on_progress: OnProgress) -> Ahead | None:
+            with suppress(PmrsegError):  # it is told when the case is opened
+                stamp, source = stamp_of(case), Source.read(case, on_progress)
+                if not wanted:
+                    return Ahead(source, stamp)
+                slow = math.prod(source.scan.mask_shape) > _BRIEF_PIXELS
+                return Ahead(
+                    source, stamp, model.card, self.chances_of(source, model, on_progress, slow)
+                )
+            return None
+
+        review.jobs.start("ahead", "Looking ahead", work, partial(setattr, review, "ahead"))
+
+
+def take_chances(case: OpenCase, chances: np.ndarray, model: ModelEntry) -> bool:
+    return case.take_prediction(labels_at(chances), ModelRef.of(model), chances)

@@ -3,18 +3,20 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
-from pmrseg.core.checksum import array_checksum
-from pmrseg.core.errors import ImageError, StorageError
+from pmrseg.core.chances import doubt, labels_at
+from pmrseg.core.errors import StorageError
 from pmrseg.core.part import Part
+from pmrseg.session.live_mask import LiveMask
 from pmrseg.store.baseline import Baseline
-from pmrseg.store.case_files import CaseFiles, Layer
-from pmrseg.store.record import CaseRecord, ModelRef, Status
+from pmrseg.store.case_files import NUMBERED, CaseFiles, Layer
+from pmrseg.store.record import CaseRecord, Effort, ModelRef, Status
 from pmrseg.store.saved import Saved, Source
 from pmrseg.store.work_folder import WorkFolder
 
@@ -38,80 +40,77 @@ class OpenCase:
         stored = np.zeros(self.scan.mask_shape, np.uint8) if saved.mask is None else saved.mask
         least = np.uint16 if stored.size <= _UINT16_PIXELS else np.uint8
         self._seen = stored.astype(np.promote_types(stored.dtype, least), copy=False)
-        self.mask = self._seen.copy()
-        # The viewer puts its own here, which makes the change one undo step.
-        self.replace_mask: Callable[[np.ndarray], None] = lambda new: np.copyto(self.mask, new)
+        baseline, given = Baseline(), None
+        if saved.mask is not None:
+            baseline = Baseline.read(files, stored.shape, saved.record)
+            given = files.read_if_sound("given", stored.shape)
+        self.live = LiveMask(self._seen.copy(), baseline, given)
+        self.record = self._written_record = saved.record
+        self.revision = 0  # rises whenever a change of the mask is noticed
 
-        self._written_record = saved.record
-        self.record = saved.record
-        self._baseline = (
-            Baseline()
-            if saved.mask is None
-            else Baseline.read(files, self.mask.shape, saved.record.model)
-        )
-        self._baselines_by_mask: dict[int, Baseline] = {}
-        self._mask_on_disk = saved.mask is not None
-        self._unwritten: set[str] = set()
+        self._baseline, self._steps = baseline, 0  # as last noticed
+        self._mask_on_disk, self._numbered_on_disk = saved.mask is not None, baseline.numbered
+        self._unwritten: set[Layer] = set()
         self._version_due = -math.inf
         self._lock = threading.RLock()
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.live.labels
 
     def save(self) -> None:
         """Raises StorageError if the disk refuses. The edit stays here, for the next try."""
         with self._lock:
+            self._notice_steps()
             self._notice_edits()
             # The record goes first, so that a crash never leaves an edited mask approved.
             self._write_record()
-            if "mask" in self._unwritten:
-                if time.monotonic() > self._version_due:
-                    self._keep_version("earlier")
-                self.files.write("mask", self._seen)
-                self._unwritten.remove("mask")
-                self._mask_on_disk = True
-            if "baseline" in self._unwritten:
-                self.files.write("corrected", self._baseline.corrected)
-                self.files.write("prediction", self._baseline.prediction)
-                self._unwritten.remove("baseline")
+            for layer in get_args(Layer):
+                if layer in self._unwritten:
+                    self._write(layer)
+                    self._unwritten.remove(layer)
 
     def has_human_work(self) -> bool:
-        return self.record.teaches or bool(self._baseline.corrections(self.mask).any())
+        return self.record.teaches or bool(self.live.baseline.corrections(self.mask).any())
 
-    def take_prediction(self, prediction: np.ndarray, model: ModelRef) -> bool:
+    def take_prediction(
+        self,
+        prediction: np.ndarray,
+        model: ModelRef | None,
+        chances: np.ndarray | None = None,
+        threshold: float = 0.5,
+    ) -> bool:
         """Corrections and whatever is approved stay as they are. Says whether there were any."""
-        with self._lock:
-            self.save()
-            kept = self._baseline.corrections(self._seen)
-            kept.reshape(self.planes, -1)[list(self.record.approved)] = True
-            for part in self.record.parts:
-                kept.reshape(self.planes, -1)[part.plane] |= self._inside(part)
-            corrected = kept.view(np.uint8) if kept.any() else None
-            self._step(
-                np.where(kept, self._seen, prediction), Baseline(prediction, corrected, model)
-            )
-            self._keep_version("predicted")
-            return corrected is not None
+        doubted = None if chances is None else doubt(chances)
+        with self._replacing():
+            kept = self._baseline.corrections(self._seen) | self.approved_pixels()
+            baseline = Baseline(prediction, None, chances, model, threshold, doubted)
+            self.live.predicted(baseline, kept)
+        self._keep_version("predicted")
+        return bool(kept.any())
 
-    def take_mask(self, mask: np.ndarray, complete: bool = False) -> None:
-        """A restored or imported mask. If it is `complete`, its background was decided too."""
-        if mask.shape != self.mask.shape:
-            raise ImageError("That mask was made for an image of another size.")
-        if mask.max() > np.iinfo(self.mask.dtype).max:
-            raise ImageError(f"That mask has label {mask.max()}, too high for this image's layer.")
-        decided = np.ones(mask.shape, np.uint8) if complete else None
-        with self._lock:
-            self._step(mask, replace(self._baseline, corrected=decided))
+    def take_mask(self, mask: np.ndarray, imported: bool = False, numbered: bool = False) -> None:
+        """If it is `imported` rather than restored, its background was decided too."""
+        decided = np.ones(mask.shape, np.uint8) if imported else None
+        with self._replacing():
+            baseline = replace(self._baseline, corrected=decided, numbered=numbered)
+            self.live.replace(mask, baseline, by_hand=not imported)
 
     def revert_to_prediction(self) -> None:
-        if self._baseline.prediction is None:
+        old = self.live.baseline
+        if (labels := old.prediction if old.chances is None else labels_at(old.chances)) is None:
             raise StorageError("The model's prediction is gone: predict again.")
-        self.take_mask(self._baseline.prediction)
+        with self._replacing():
+            plain = Baseline(labels, None, old.chances, old.model, doubt=old.doubt)
+            self.live.replace(labels, plain)
 
-    def history_moved(self) -> None:
-        """After an undo or a redo. An undone prediction is not a person's erasing."""
-        if self._baselines_by_mask:
-            baseline = self._baselines_by_mask.get(array_checksum(self.mask))
-            if baseline is not None and baseline is not self._baseline:
-                with self._lock:
-                    self._set_baseline(baseline)
+    def approved_pixels(self, region: tuple[int | slice, ...] = ()) -> np.ndarray:
+        numbers = np.arange(self.planes).reshape(self.mask.shape[:-2])[region]
+        approved = np.zeros((numbers.size, math.prod(self.mask.shape[-2:])), bool)
+        approved[np.isin(numbers.ravel(), self.record.approved)] = True
+        for part in self.record.parts:
+            approved[numbers.ravel() == part.plane] |= self._inside(part)
+        return approved.reshape(self.mask[region].shape)
 
     def approve(self, planes: Iterable[int]) -> None:
         with self._lock:
@@ -119,8 +118,10 @@ class OpenCase:
             if fresh := sorted(set(planes) - set(self.record.approved)):
                 self._keep_version("approved")
                 self._log("approved", fresh)
+                approved = tuple(sorted({*self.record.approved, *fresh}))
                 self._update(
-                    approved=tuple(sorted({*self.record.approved, *fresh})),
+                    approved=approved,
+                    effort=self._effort(approved),
                     parts=tuple(part for part in self.record.parts if part.plane not in fresh),
                 )
                 self.save()
@@ -149,7 +150,7 @@ class OpenCase:
                 self.save()
 
     def annotate(self, **changes: Any) -> None:
-        """Change the note, the flag or the channel. The next `save` writes it."""
+        """Change the note, the flag, the channel or the spacing. The next `save` writes it."""
         with self._lock:
             self.record = self.record.model_copy(update=changes)
 
@@ -169,28 +170,51 @@ class OpenCase:
             self.folder, self.files, self._version_due = folder, files, -math.inf
             self._written_record = files.record()
             if self._mask_on_disk:
-                self._unwritten |= {"mask", "baseline"}
+                self._unwritten |= {*get_args(Layer)}
 
     def _save_even_if_empty(self) -> None:
         """An approved empty mask says "nothing here"."""
         if not self._mask_on_disk:
-            self._unwritten |= {"mask", "baseline"}
+            self._unwritten |= {*get_args(Layer)}
         self.save()
 
-    def _step(self, mask: np.ndarray, baseline: Baseline) -> None:
-        self.save()
-        self._keep_version("earlier")
-        self._baselines_by_mask[array_checksum(self.mask)] = self._baseline
-        self.replace_mask(mask.astype(self.mask.dtype, copy=False))
-        self._baselines_by_mask[array_checksum(self.mask)] = baseline
-        self._set_baseline(baseline)
-        self._unwritten.add("mask")
-        self.save()
+    @contextmanager
+    def _replacing(self) -> Iterator[None]:
+        with self._lock:
+            self.save()
+            self._keep_version("earlier")
+            yield
+            self._save_even_if_empty()
 
-    def _set_baseline(self, baseline: Baseline) -> None:
-        self._baseline = baseline
-        self._unwritten.add("baseline")
-        self._update(model=baseline.model)
+    def _write(self, layer: Layer) -> None:
+        if layer == "mask":
+            if time.monotonic() > self._version_due:
+                self._keep_version("earlier")
+            self.files.write(layer, self._seen)
+            self._mask_on_disk, self._numbered_on_disk = True, self._baseline.numbered
+        elif layer == "given":
+            given = self.live.handwork.given
+            plain = self._baseline.corrected is None and (given == self._baseline.said()).all()
+            self.files.write(layer, None if plain else given)
+        else:
+            self.files.write(layer, getattr(self._baseline, layer))
+
+    def _notice_steps(self) -> None:
+        if (steps := self.live.steps) != self._steps:
+            old, new, self._steps = self._baseline, self.live.baseline, steps
+            self._baseline, self.revision = new, self.revision + 1
+            self._unwritten.add("given")
+            if new is not old:
+                self._unwritten |= new.layers_unlike(old)
+                self._update(**new.for_record())
+
+    def _effort(self, planes: tuple[int, ...]) -> Effort | None:
+        """An imported mask says nothing of a model."""
+        baseline, indices = self._baseline, list(self.scan.planes())
+        if baseline.model is None or (baseline.corrected is not None and baseline.corrected.all()):
+            return None
+        changed = baseline.share_changed(self._seen, [indices[plane] for plane in planes])
+        return Effort(time=time.time(), changed=changed, model=baseline.model.name)
 
     def _notice_edits(self) -> None:
         live = self.mask  # the viewer may swap it meanwhile
@@ -218,7 +242,8 @@ class OpenCase:
                 if part.plane not in changes or not changes[part.plane][self._inside(part)].any()
             )
             before[edited] = painted
-            self._unwritten |= {"mask"} if self._mask_on_disk else {"mask", "baseline"}
+            self.revision += 1
+            self._unwritten |= {"mask"} if self._mask_on_disk else {*get_args(Layer)}
             # One corrected plane settles the status, and spares a pass over the whole volume.
             plane = list(self.scan.planes())[edited[0]]
             self._update(
@@ -254,7 +279,7 @@ class OpenCase:
             self._written_record = self.record
 
     def _keep_version(self, reason: str) -> None:
-        self.files.keep_version(reason)
+        self.files.keep_version(reason + NUMBERED * self._numbered_on_disk)
         self._version_due = time.monotonic() + _VERSION_SECONDS
 
     def _log(self, event: str, planes: list[int]) -> None:

@@ -1,5 +1,6 @@
 """Going through the cases: which one is open, and moving on without losing a stroke."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,15 +9,16 @@ from psygnal import Signal
 
 from pmrseg.core.case import Case
 from pmrseg.core.classes import Classes
-from pmrseg.core.errors import ImageError, ReadOnlyError, StorageError, sentence
+from pmrseg.core.errors import ImageError, PmrsegError, ReadOnlyError, StorageError, sentence
 from pmrseg.core.progress import OnProgress
 from pmrseg.core.scan import Scan
 from pmrseg.core.words import counted
 from pmrseg.jobs.job import Jobs
+from pmrseg.session.ahead import Ahead
 from pmrseg.session.autosave import Autosave
 from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
-from pmrseg.session.worklist import Worklist
+from pmrseg.session.worklist import EVERY, Worklist
 from pmrseg.store.case_files import CaseFiles
 from pmrseg.store.project_classes import write_classes
 from pmrseg.store.saved import Source
@@ -40,7 +42,10 @@ class Review:
         self.notice = Notice()
         self.save_error = ""
         self.needs_work_folder = False
+        self.ahead: Ahead | None = None
         self._autosave: Autosave | None = None
+        self._revision = 0
+        self._turn = threading.Lock()  # to open or close a case, or to write one that is not open
         self.jobs.failed.connect(self._report)
         self.jobs.changed.connect(self.changed)
 
@@ -50,7 +55,8 @@ class Review:
         self.save_error = self._autosave.error if self._autosave else ""
         if before and not self.save_error:
             self.notice = Notice("Your corrections are saved now.")
-        if self._copy_record() or self.save_error != before:
+        revision, self._revision = self._revision, self.open.revision if self.open else 0
+        if self._copy_record() or (self.save_error, self._revision) != (before, revision):
             self.changed.emit()
 
     def tell(self, notice: Notice) -> None:
@@ -93,6 +99,8 @@ class Review:
 
         def read(on_progress: OnProgress) -> Source | ImageError:
             try:
+                if (ahead := self.ahead) and ahead.is_of(case):
+                    return ahead.source
                 return Source.read(case, on_progress)
             except ImageError as error:
                 return error
@@ -111,12 +119,71 @@ class Review:
         """To the next case that is neither approved nor skipped."""
         self._copy_record()
         if (index := self.worklist.next_to_do(self.index)) is None:
-            self.tell(Notice("There is no other image left to do."))
+            among = " among those shown" * (self.worklist.filter != EVERY)
+            self.tell(Notice(f"There is no other image left to do{among}."))
         else:
             self.tell(Notice())
             self.go_to(index)
 
+    def step(self, by: int) -> None:
+        """Up or down the list as it is shown."""
+        rows = self.worklist.shown(self.index)
+        if 0 <= (place := rows.index(self.index) + by) < len(rows):
+            self.tell(Notice())
+            self.go_to(rows[place])
+
+    def skip(self) -> None:
+        if self.open:
+            self.jobs.cancel("predict")
+            self.save()
+            self.open.skip()
+        self.go_on()
+
+    def order(self, least_sure_first: bool) -> None:
+        worklist = self.worklist
+        worklist.least_sure_first = least_sure_first
+        if least_sure_first and (first := worklist.next_to_do(after=-1)) is not None:
+            unknown = sum(record.status == "new" for record in worklist.records)
+            self.tell(
+                Notice(f"{unknown} without a mask come last: use Predict all." * bool(unknown))
+            )
+            if first != self.index:
+                self.go_to(first)
+
+    def unsettled(self) -> str:
+        """Why the mask cannot be corrected or approved just now, if that is so."""
+        if "open" in self.jobs.running:
+            return "The next image is opening."
+        if self.open is None:
+            return "Open an image first."
+        return "Wait for the prediction, or stop it." * ("predict" in self.jobs.running)
+
+    def require_settled(self) -> None:
+        if why_not := self.unsettled():
+            raise PmrsegError(why_not)
+
+    def require_open(self) -> OpenCase:
+        if self.open is None:
+            raise ImageError("Open an image first.")
+        return self.open
+
+    @contextmanager
+    def aside(self, case: Case) -> Iterator[tuple[WorkFolder, CaseFiles] | None]:
+        """From any thread, the files of a case that stays closed meanwhile. None if it is open."""
+        with self._turn:
+            if (shown := self.open) and shown.source.case.folder == case.folder:
+                files = CaseFiles(Places().case_folder(case))  # whose lock is held already
+                yield None if files == shown.files else (shown.folder, files)
+                return
+            folder, files = hold(case)
+            try:
+                yield folder, files
+            finally:
+                folder.release()
+
     def save(self) -> None:
+        """With what a tool is still doing."""
+        self.jobs.finish("edit")
         if self.open:
             self.open.save()
             self._copy_record()
@@ -125,14 +192,16 @@ class Review:
         """Raises, and leaves the case open, if its edits cannot be saved."""
         if self.open and self._autosave:
             self._autosave.abandon() if discard else self._autosave.finish()
-            self.jobs.cancel("predict")
+            self.jobs.cancel("predict", "edit")
             self._copy_record()
-            self.open.folder.release()
-            self.open = self._autosave = None
+            with self._turn:
+                self.open.folder.release()
+                self.open = self._autosave = None
 
     def put_away(self) -> None:
         """Close the case, and take it off the screen."""
-        self.jobs.cancel("open", "renew")
+        self.jobs.cancel("open", "all", "ahead")
+        self.ahead = None
         self.close_case()
         self._show(None)
 
@@ -150,6 +219,7 @@ class Review:
     def keep_work_in(self, home: Path) -> None:
         """For images that are read-only, or on a disk that is full."""
         self._refuse_while_importing()
+        self.jobs.cancel("all")
         move_work(self.worklist.root, {case.folder for case in self.worklist.cases}, home)
         self.worklist.read_records()
         self.tell(Notice(f"Your work on these images is now kept in {home}."))
@@ -179,12 +249,13 @@ class Review:
             self.shown.emit()
 
     def _open_for_editing(self, source: Source) -> None:
-        folder, files = hold(source.case)
-        try:
-            self.open = OpenCase(source, folder, files)
-        except Exception:
-            folder.release()
-            raise
+        with self._turn:
+            folder, files = hold(source.case)
+            try:
+                self.open = OpenCase(source, folder, files)
+            except Exception:
+                folder.release()
+                raise
         self._autosave = Autosave(self.open)
         if warnings := [*filter(None, [self.open.trouble]), *source.scan.warnings]:
             self.tell(Notice(" ".join(warnings), "warning", self.notice.details))

@@ -1,6 +1,6 @@
 """The cases that were opened, and how far each has got."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -14,10 +14,25 @@ from pmrseg.formats.pairing import masks_among
 from pmrseg.store.approved import Approved
 from pmrseg.store.case_files import CaseFiles
 from pmrseg.store.project_classes import read_classes
-from pmrseg.store.record import CaseRecord
+from pmrseg.store.record import CaseRecord, Effort
 from pmrseg.store.work_folder import Places
 
 _NEW = CaseRecord()
+
+
+def _is_to_do(record: CaseRecord) -> bool:
+    return record.status not in ("approved", "skipped")
+
+
+EVERY = "All"
+FILTERS: dict[str, Callable[[CaseRecord], bool]] = {
+    EVERY: lambda record: True,
+    "To do": _is_to_do,
+    "Edited": lambda record: record.status == "edited",
+    "Approved": lambda record: record.teaches,
+    "Skipped": lambda record: record.status == "skipped",
+    "Flagged": lambda record: record.flagged,
+}
 
 
 @dataclass
@@ -28,6 +43,8 @@ class Worklist:
     mask_files: int = 0  # that lie among the images, and are not listed as cases
     of_layers: bool = False
     classes: Classes = field(default_factory=Classes)  # where the user named them
+    filter: str = EVERY
+    least_sure_first: bool = False
 
     @classmethod
     def of_paths(cls, paths: Sequence[Path], on_progress: OnProgress = ignore_progress) -> Self:
@@ -61,11 +78,25 @@ class Worklist:
     def root(self) -> Path:
         return common_folder(self.cases)
 
+    def shown(self, current: int) -> list[int]:
+        """The rows that pass the filter, and the current one, in the chosen order."""
+        passes = FILTERS[self.filter]
+        rows = [row for row, record in enumerate(self.records) if row == current or passes(record)]
+        if self.least_sure_first:
+            rows.sort(key=lambda row: 1 if (doubt := self.records[row].doubt) is None else -doubt)
+        return rows
+
     def next_to_do(self, after: int) -> int | None:
-        order = (*range(after + 1, len(self.cases)), *range(after))
-        return next(
-            (i for i in order if self.records[i].status not in ("approved", "skipped")), None
-        )
+        """With -1, the first."""
+        rows = self.shown(after)
+        if after in rows:
+            rows = rows[rows.index(after) + 1 :] + rows[: rows.index(after)]
+        return next((row for row in rows if _is_to_do(self.records[row])), None)
+
+    def efforts(self) -> list[Effort]:
+        """Of the approved masks, in the order of their approval."""
+        found = (record.effort for record in self.records if record.approved and record.effort)
+        return sorted(found, key=lambda effort: effort.time)
 
     def teaching(self) -> list[tuple[Case, CaseRecord]]:
         """The cases that are approved, wholly or in part."""

@@ -11,7 +11,7 @@ import numpy as np
 from pmrseg.core.case import Case
 from pmrseg.core.errors import PmrsegError, TrainingError
 from pmrseg.core.example import UNKNOWN, Example, Identity, Lesson
-from pmrseg.core.labels import LabelScheme, values_in
+from pmrseg.core.labels import LabelScheme, as_classes, values_in
 from pmrseg.core.record import Record
 from pmrseg.core.scan import Index
 from pmrseg.store.baseline import Baseline
@@ -70,12 +70,12 @@ def _approved_in(saved: Saved) -> Iterator[tuple[Index, np.ndarray, np.ndarray]]
             known = np.full(saved.mask.shape[-2:], number in whole)
             for part in parts:
                 known |= part.inside(known.shape)
-            yield plane, saved.mask[plane], known
+            yield plane, as_classes(saved.mask[plane], saved.record.numbered), known
 
 
 def _examples(approved: Approved, scheme: LabelScheme) -> Iterator[Example]:
     saved = approved.read()
-    baseline = Baseline.read(CaseFiles(approved.work), saved.scan.mask_shape, saved.record.model)
+    baseline = Baseline.read(CaseFiles(approved.work), saved.scan.mask_shape, saved.record)
     for plane, mask, known in _approved_in(saved):
         assert saved.mask is not None
         labels = np.where(known, scheme.apply(mask), np.uint8(UNKNOWN))

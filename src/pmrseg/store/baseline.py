@@ -1,34 +1,52 @@
 """What the model said about a case. Where its mask differs from that, a person decided."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from pmrseg.core.errors import StorageError
+from pmrseg.core.labels import as_classes
 from pmrseg.core.scan import Index
 from pmrseg.store.case_files import CaseFiles, Layer
-from pmrseg.store.record import ModelRef
+from pmrseg.store.record import CaseRecord, ModelRef
+
+_LAYERS: tuple[Layer, ...] = ("prediction", "corrected", "chances")
+_IN_RECORD = ("model", "threshold", "doubt", "numbered")
 
 
 @dataclass(frozen=True)
 class Baseline:
     prediction: np.ndarray | None = None
     corrected: np.ndarray | None = None  # corrections that this prediction happens to agree with
+    chances: np.ndarray | None = None
     model: ModelRef | None = None
+    threshold: float = 0.5
+    doubt: float | None = None
+    numbered: bool = False  # the mask counts objects, while the prediction has classes
 
     @classmethod
-    def read(cls, files: CaseFiles, shape: Index, model: ModelRef | None) -> Self:
-        def read(layer: Layer) -> np.ndarray | None:
-            try:
-                labels = files.read(layer)
-            except StorageError:
-                return None  # then the whole mask counts as a person's, which is the safe side
-            return labels if labels is not None and labels.shape == shape else None
+    def read(cls, files: CaseFiles, shape: Index, record: CaseRecord) -> Self:
+        fields: dict[str, Any] = {layer: files.read_if_sound(layer, shape) for layer in _LAYERS}
+        return cls(**fields, **{name: getattr(record, name) for name in _IN_RECORD})
 
-        return cls(read("prediction"), read("corrected"), model)
+    def for_record(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _IN_RECORD}
+
+    def layers_unlike(self, other: Self) -> set[Layer]:
+        return {layer for layer in _LAYERS if getattr(self, layer) is not getattr(other, layer)}
+
+    def said(self, plane: Index = ()) -> np.ndarray | int:
+        return 0 if self.prediction is None else self.prediction[plane]
 
     def corrections(self, mask: np.ndarray, plane: Index = ()) -> np.ndarray:
-        said = 0 if self.prediction is None else self.prediction[plane]
-        differs: np.ndarray = mask[plane] != said
+        differs: np.ndarray = as_classes(mask[plane], self.numbered) != self.said(plane)
         return differs if self.corrected is None else differs | (self.corrected[plane] != 0)
+
+    def share_changed(self, mask: np.ndarray, planes: list[Index]) -> float:
+        """One less the Dice of the prediction and the mask."""
+        same = marked = 0.0
+        for plane in planes:
+            own, said = as_classes(mask[plane], self.numbered), self.said(plane)
+            same += int(np.count_nonzero((own == said) & (own != 0)))
+            marked += int(np.count_nonzero(own) + np.count_nonzero(said))
+        return float(1 - 2 * same / marked) if marked else 0.0

@@ -16,7 +16,8 @@ from pmrseg.formats.limits import check_claim
 from pmrseg.formats.tiff import encode_tiff
 from pmrseg.store.record import CaseRecord
 
-Layer = Literal["mask", "prediction", "corrected"]
+Layer = Literal["mask", "corrected", "prediction", "chances", "given"]  # in the order of writing
+NUMBERED = "-numbered"  # ends the reason of a version whose numbers count objects
 _STAMP = "%Y%m%dT%H%M%S%fZ"
 
 
@@ -25,6 +26,10 @@ class Version:
     path: Path
     time: datetime
     reason: str
+
+    @property
+    def numbered(self) -> bool:
+        return self.reason.endswith(NUMBERED)
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,13 @@ class CaseFiles:
 
     def read(self, layer: Layer) -> np.ndarray | None:
         return read_labels(self.path(layer)) if self.path(layer).exists() else None
+
+    def read_if_sound(self, layer: Layer, shape: tuple[int, ...]) -> np.ndarray | None:
+        """Without these layers more of a mask counts as a person's, which is the safe side."""
+        with suppress(StorageError):
+            if (labels := self.read(layer)) is not None and labels.shape == shape:
+                return labels
+        return None
 
     def write(self, layer: Layer, labels: np.ndarray | None) -> None:
         if labels is None:

@@ -17,6 +17,7 @@ from pmrseg.store.model_file import SUFFIX, read_card
 from pmrseg.store.settings import home
 
 BUNDLED = Path(__file__).parent.parent / "weights"
+CLICK_MODEL = BUNDLED / "clicks" / f"pmrnet-clicks{SUFFIX}"  # not one to pick
 
 
 @dataclass(frozen=True)

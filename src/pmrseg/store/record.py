@@ -2,7 +2,10 @@
 
 from typing import Literal, Self
 
+from pydantic import Field, PositiveFloat
+
 from pmrseg.core.checksum import array_checksum, files_checksum
+from pmrseg.core.classes import Classes
 from pmrseg.core.part import Part
 from pmrseg.core.record import Record
 from pmrseg.core.scan import Scan
@@ -34,6 +37,14 @@ class ModelRef(Record):
         return cls(name=model.name, id=model.card.id, classes=model.card.classes)
 
 
+class Effort(Record):
+    """How much a prediction had to be corrected before it was approved."""
+
+    time: float  # in seconds since 1970
+    changed: float  # one less their Dice
+    model: str
+
+
 class CaseRecord(Record):
     status: Status = "new"
     approved: tuple[int, ...] = ()  # plane numbers from 0, in storage order; a picture is plane 0
@@ -44,6 +55,11 @@ class CaseRecord(Record):
     image: Fingerprint | None = None  # that the mask was made on
     axes: str | None = None  # where the user overruled the file
     channel: int | None = None
+    numbered: bool = False  # the mask's numbers count objects of one class
+    threshold: float = Field(default=0.5, gt=0, lt=1)  # at which the prediction was taken
+    doubt: float | None = None  # the model's, from 0 to 1
+    effort: Effort | None = None
+    spacing_mm: tuple[PositiveFloat, ...] | None = None  # where the user calibrated it
 
     @property
     def teaches(self) -> bool:
@@ -51,4 +67,17 @@ class CaseRecord(Record):
 
     @property
     def untouched(self) -> bool:
-        return self.status == "predicted" and not self.teaches
+        return self.status == "predicted" and not self.teaches and self.threshold == 0.5
+
+    def awaits(self, model_id: str) -> bool:
+        """Whether that model's prediction would be new, and would undo no one's work."""
+        outdated = self.untouched and self.model is not None and self.model.id != model_id
+        return outdated or self.status == "new"
+
+    @property
+    def approval(self) -> str:
+        return "yes" if self.status == "approved" else "partly" if self.teaches else "no"
+
+    def class_names(self, own: Classes) -> tuple[str, ...]:
+        """The user's, or else those of the model that made the mask."""
+        return own.names or (self.model.classes if self.model else ())

@@ -8,6 +8,7 @@ import numpy as np
 
 from pmrseg.core.case import Case
 from pmrseg.core.errors import ImageError, StorageError
+from pmrseg.core.labels import counts_objects
 from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.core.scan import Scan
 from pmrseg.formats.reading import read_case
@@ -56,10 +57,19 @@ class Saved:
             trouble = f"{name} has changed size, so its old mask is kept but cannot be shown."
         elif record.image and not record.image.matches(source.fingerprint):
             trouble = f"{name} has changed since its mask was made: check the mask."
+        if mask is not None and counts_objects(mask):
+            record = record.model_copy(update={"numbered": True})
         if trouble:
             status = "new" if mask is None else "edited"
             record = record.model_copy(update={"approved": (), "parts": (), "status": status})
         return cls(scan, record, mask, trouble)
+
+    @classmethod
+    def with_sound_mask(cls, case: Case, files: CaseFiles) -> tuple[Self, np.ndarray]:
+        saved = cls.read(Source.read(case), files)
+        if saved.mask is None or saved.trouble:
+            raise ImageError(saved.trouble or "Its mask is missing: restore an earlier version.")
+        return saved, saved.mask
 
 
 def _reading(scan: Scan, record: CaseRecord, mask: np.ndarray | None) -> Scan:

@@ -21,7 +21,7 @@ from pmrseg.core.files import require_writable, write_atomically
 from pmrseg.formats.listing import WORK_FOLDER
 from pmrseg.store.settings import load_settings, remember
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Places:

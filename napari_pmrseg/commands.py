@@ -1,0 +1,223 @@
+"""All that has a key. Buttons, menus and the list of keys are made from this one table."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from napari_pmrseg.pointer import ClickTool
+from pmrseg.core import cleanup
+from pmrseg.core.scan import Index
+from pmrseg.session.batch import predict_all, unpredicted
+from pmrseg.session.notice import Notice
+from pmrseg.session.second_look import set_threshold
+
+if TYPE_CHECKING:
+    from napari_pmrseg.workspace import Workspace
+
+_THRESHOLD_STEP = 0.05
+_TIDYING = {
+    "Fill holes": ("Shift+F", cleanup.fill_holes),
+    "Drop specks": ("Shift+D", cleanup.drop_specks),
+    "Keep the largest": ("Shift+K", cleanup.keep_largest),
+    "Smooth": ("Shift+S", cleanup.smooth),
+    "Grow": ("W", cleanup.grow),
+    "Shrink": ("Shift+W", cleanup.shrink),
+}
+
+
+@dataclass(frozen=True)
+class Command:
+    title: str
+    key: str
+    run: Callable[[], object]
+    unless: Callable[[], str]  # why it cannot be used now, if it cannot
+    is_on: Callable[[], bool] | None = None
+    held: bool = False  # letting go of its key runs it again
+
+
+class Commands:
+    def __init__(self, workspace: "Workspace", viewer: Any) -> None:
+        self._work, self._review = workspace, workspace.review
+        self.groups = {
+            "Review": self._reviewing(),
+            "Tools": self._tools(),
+            "Slices": self._slices(),
+            "View": self._viewing(),
+        }
+        self._by_title = {each.title: each for group in self.groups.values() for each in group}
+        for command in self._by_title.values():
+            viewer.bind_key(command.key.replace("+", "-"), self._on_key(command), overwrite=True)
+
+    def __getitem__(self, title: str) -> Command:
+        return self._by_title[title]
+
+    def _on_key(self, command: Command) -> Callable[[object], Iterator[None]]:
+        def press(_: object) -> Iterator[None]:
+            with self._review.reporting():
+                if why_not := command.unless():
+                    self._review.tell(Notice(why_not))
+                else:
+                    command.run()
+            yield  # until it is let go, so that a key held down approves one case, not ten
+            if command.held and not why_not:
+                command.run()
+
+        return press
+
+    def _reviewing(self) -> list[Command]:
+        work, review = self._work, self._review
+        return [
+            Command("Predict", "G", work.predict, self._opening),
+            Command(
+                "Predict all",
+                "Shift+G",
+                partial(predict_all, review, work.modelling),
+                self._none_left,
+            ),
+            Command("Approve and next", "N", self._approve, review.unsettled),
+            Command("Skip", "Shift+N", review.skip, lambda: self._opening() or self._no_list()),
+            Command("Next image", "PageDown", partial(review.step, 1), self._no_list),
+            Command("Previous image", "PageUp", partial(review.step, -1), self._no_list),
+            Command("Second opinion", "Shift+Q", self._flag, self._closed),
+        ]
+
+    def _tools(self) -> list[Command]:
+        work, numbering, unsettled = self._work, self._work.numbering, self._review.unsettled
+        fix = ClickTool("Click what is missed or wrong.", self._fix)
+        remove = ClickTool("Click an object to remove it.", work.correcting.remove)
+        split = ClickTool("Click where two objects meet.", numbering.split)
+        join = ClickTool("Click two objects to join them.", numbering.join, "Now click the other.")
+        return [
+            self._clicking("Click to fix", "Q", fix, work.correcting.warm_up),
+            self._clicking("Remove an object", "R", remove),
+            *(
+                Command(title, key, partial(self._tidy, tool), unsettled)
+                for title, (key, tool) in _TIDYING.items()
+            ),
+            Command("Lower the threshold", ",", partial(self._nudge, -1), self.no_threshold),
+            Command("Raise the threshold", ".", partial(self._nudge, 1), self.no_threshold),
+            Command("Number the objects", "I", numbering.toggle, unsettled, numbering.is_on),
+            self._clicking("Split an object", "K", split, numbering.turn_on),
+            self._clicking("Join two objects", "J", join, numbering.turn_on),
+        ]
+
+    def _slices(self) -> list[Command]:
+        correcting, plane = self._work.correcting, self._work.layers.flat_plane
+        return [
+            Command("Approve this slice", "A", self._approve_slice, self._no_slices),
+            Command("Copy to the next slice", "C", self._copy, self._no_slices),
+            Command(
+                "Fill between corrected slices",
+                "Shift+C",
+                lambda: correcting.fill_between(plane()),
+                self._no_slices,
+            ),
+        ]
+
+    def _viewing(self) -> list[Command]:
+        hints, layers, closed = self._work.hints, self._work.layers, self._closed
+
+        def peek() -> None:
+            hints.peeking = not hints.peeking
+
+        def outlined() -> bool:
+            return layers.mask is not None and bool(layers.mask.contour)
+
+        return [
+            Command("Outline only", "O", hints.toggle_outline, closed, outlined),
+            Command("Peek under the mask", "H", peek, closed, lambda: hints.peeking, held=True),
+            Command(
+                "What was changed",
+                "D",
+                partial(hints.toggle, "changes"),
+                closed,
+                lambda: hints.overlay == "changes",
+            ),
+            Command(
+                "Where the model is unsure",
+                "Shift+U",
+                partial(hints.toggle, "unsure"),
+                self._no_chances,
+                lambda: hints.overlay == "unsure",
+            ),
+            Command("Next unsure place", "U", hints.go_to_unsure, self._no_chances),
+        ]
+
+    def _clicking(
+        self, title: str, key: str, tool: ClickTool, prepare: Callable[[], None] = lambda: None
+    ) -> Command:
+        pointer = self._work.pointer
+
+        def take() -> None:
+            if taken := pointer.tool is not tool:
+                prepare()
+            pointer.take(tool if taken else None)
+
+        return Command(title, key, take, self._review.unsettled, lambda: pointer.tool is tool)
+
+    def _opening(self) -> str:
+        return "The image is still opening." * ("open" in self._review.jobs.running)
+
+    def _no_list(self) -> str:
+        return "Open an image first." * (not self._review.worklist.cases)
+
+    def _closed(self) -> str:
+        return self._opening() or "Open an image first." * (self._review.open is None)
+
+    def _none_left(self) -> str:
+        if self._review.jobs.running.keys() & {"all", "import"}:
+            return "Wait for the masks that are being made."
+        done = "Every image has a mask." * (not unpredicted(self._review, self._work.modelling))
+        return self._no_list() or done
+
+    def _no_slices(self) -> str:
+        flat = self._review.open is not None and self._review.open.planes == 1
+        return self._review.unsettled() or "This image has no slices." * flat
+
+    def _no_chances(self) -> str:
+        lacking = self._review.open is not None and self._review.open.live.baseline.chances is None
+        return self._review.unsettled() or "Predict this image first." * lacking
+
+    def no_threshold(self) -> str:
+        approved = self._review.open is not None and self._review.open.record.status == "approved"
+        return self._no_chances() or "An approved mask stays as it is." * approved
+
+    def _approve(self) -> None:
+        case, parts = self._review.require_open(), self._work.parts
+        self._review.save()
+        if drawing := parts.drawing:
+            parts.approve()
+        # After a part, the habitual click must not approve all the rest.
+        if not (drawing or case.record.parts):
+            case.approve(range(case.planes))
+        self._review.go_on()
+
+    def _approve_slice(self) -> None:
+        case, layers = self._review.require_open(), self._work.layers
+        layers.require_planes()
+        self._review.save()
+        case.approve([plane := layers.current_plane()])
+        layers.show_plane(min(plane + 1, case.planes - 1))
+
+    def _flag(self) -> None:
+        case = self._review.require_open()
+        case.annotate(flagged=not case.record.flagged)
+
+    def _fix(self, point: Index) -> None:
+        layers = self._work.layers
+        self._work.correcting.fix(point, layers.current_class(), layers.chosen_window())
+
+    def _tidy(self, tool: cleanup.Tool) -> None:
+        layers = self._work.layers
+        self._work.correcting.tidy(tool, layers.flat_plane(), layers.current_class())
+
+    def _copy(self) -> None:
+        layers = self._work.layers
+        self._work.correcting.copy_to_next(layers.flat_plane())
+        layers.show_plane(layers.current_plane() + 1)
+
+    def _nudge(self, way: int) -> None:
+        case = self._review.require_open()
+        self._review.save()
+        set_threshold(case, case.live.baseline.threshold + way * _THRESHOLD_STEP)

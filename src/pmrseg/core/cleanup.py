@@ -1,0 +1,115 @@
+"""Tidying one class of a mask.
+
+Each tool takes (..., H, W) labels of that class alone, and says which pixels it should have.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label as connected
+
+Tool = Callable[[np.ndarray], np.ndarray]
+
+_SPECK_OF_OBJECT, _SPECK_OF_PLANE = 0.1, 0.001
+_PIXELS_A_STEP = 1000  # of the longer side: a step is one pixel, and more in a larger image
+
+
+def bounds(marked: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
+    """The box around whatever is marked. It is empty if nothing is."""
+    box = []
+    for axis in range(marked.ndim):
+        held = np.flatnonzero(marked.any(tuple(n for n in range(marked.ndim) if n != axis)))
+        box.append(
+            slice(max(held[0] - margin, 0), held[-1] + 1 + margin) if held.size else np.s_[:0]
+        )
+    return tuple(box)
+
+
+def host_of(mask: np.ndarray, label: int) -> int:
+    """What lies around most of a class: the background, unless it is within another class."""
+    labels = mask[bounds(mask == label, 1)]
+    own = labels == label
+    return int(np.bincount(labels[grown(own, 1) & ~own], minlength=1).argmax())
+
+
+def with_class(mask: np.ndarray, label: int, marked: np.ndarray) -> np.ndarray:
+    """The mask with another outline for one class, which takes nothing from its neighbours."""
+    host = host_of(mask, label) if mask.max() > 1 else 0
+    changed = mask.copy()
+    np.putmask(changed, (mask == label) & ~marked, host)
+    np.putmask(changed, marked & ((mask == 0) | (mask == host)), label)
+    return changed
+
+
+def object_at(mask: np.ndarray, point: tuple[int, ...]) -> np.ndarray:
+    pieces = connected(mask == mask[point])
+    return pieces == pieces[point]
+
+
+def grown(marked: np.ndarray, pixels: int) -> np.ndarray:
+    """By an octagon in each plane, which is nearly as round as a disc and far quicker."""
+    square, cross = round(0.41 * pixels), ndimage.generate_binary_structure(2, 1)
+    marked = ndimage.maximum_filter(marked, 2 * square + 1, axes=(-2, -1)) if square else marked
+    cross = cross.reshape((1,) * (marked.ndim - 2) + (3, 3))
+    return ndimage.binary_dilation(marked, cross, pixels - square)
+
+
+def _by_plane(tool: Callable[[np.ndarray, int], np.ndarray]) -> Tool:
+    @wraps(tool)
+    def each_plane(labels: np.ndarray) -> np.ndarray:
+        marked, step = labels != 0, max(1, round(max(labels.shape[-2:]) / _PIXELS_A_STEP))
+        for plane in marked.reshape(-1, *marked.shape[-2:]):
+            if (part := plane[bounds(plane, 6 * step)]).size:
+                part[:] = tool(part, step)
+        return marked
+
+    return each_plane
+
+
+@_by_plane
+def fill_holes(marked: np.ndarray, step: int) -> np.ndarray:
+    gaps, _ = ndimage.label(np.pad(~marked, 1, constant_values=True))
+    return (gaps != gaps[0, 0])[1:-1, 1:-1]
+
+
+@_by_plane
+def smooth(marked: np.ndarray, step: int) -> np.ndarray:
+    shades = marked.astype(np.float32)
+    for _ in range(2):
+        shades = ndimage.uniform_filter(shades, 2 * step + 1)
+    return shades > 0.5
+
+
+@_by_plane
+def grow(marked: np.ndarray, step: int) -> np.ndarray:
+    return grown(marked, step)
+
+
+@_by_plane
+def shrink(marked: np.ndarray, step: int) -> np.ndarray:
+    return ~grown(~marked, step)
+
+
+def keep_largest(labels: np.ndarray) -> np.ndarray:
+    return _chosen(labels, lambda sizes: np.arange(len(sizes)) == sizes.argmax())
+
+
+def drop_specks(labels: np.ndarray) -> np.ndarray:
+    """A speck is small against both a typical object and the picture."""
+
+    def large(sizes: np.ndarray) -> np.ndarray:
+        typical = np.quantile(sizes, 0.5, weights=sizes, method="inverted_cdf")
+        plane = labels.shape[-2] * labels.shape[-1]
+        return sizes >= min(_SPECK_OF_OBJECT * typical, _SPECK_OF_PLANE * plane)
+
+    return _chosen(labels, large)
+
+
+def _chosen(labels: np.ndarray, choose: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    marked = labels != 0
+    if (part := marked[box := bounds(marked)]).size:
+        objects = connected(labels[box])[part] - 1
+        part[part.copy()] = choose(np.bincount(objects))[objects]
+    return marked

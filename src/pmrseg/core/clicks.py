@@ -1,0 +1,59 @@
+"""A person's clicks, and simulated ones."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from pmrseg.core.errors import ImageError, explained
+
+
+class Click(NamedTuple):
+    row: int
+    column: int
+    label: int  # what the place should be: 0 for background
+
+
+def largest_error(mask: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """How deep each pixel lies in the largest missed or extra region of an (H, W) boolean mask."""
+    missed, count = ndimage.label(wanted & ~mask)
+    extra, _ = ndimage.label(mask & ~wanted)
+    regions = np.where(extra, extra + count, missed)
+    depth = np.zeros(mask.shape, np.float32)
+    if regions.any():
+        largest = regions == np.bincount(regions.ravel())[1:].argmax() + 1
+        (box,) = ndimage.find_objects(largest.view(np.uint8))
+        depth[box] = ndimage.distance_transform_edt(np.pad(largest[box], 1))[1:-1, 1:-1]
+    return depth
+
+
+def simulated_click(mask: np.ndarray, wanted: np.ndarray) -> Click | None:
+    """In the middle of the largest error. None if there is no error."""
+    depth = largest_error(mask, wanted)
+    row, column = divmod(int(depth.argmax()), mask.shape[1])
+    return Click(row, column, int(wanted[row, column])) if depth.any() else None
+
+
+def clicks_by_plane(
+    clicks: Iterable[Sequence[float]], mask: np.ndarray
+) -> dict[tuple[int, ...], list[Click]]:
+    """The planes that the mask has yet to obey, and always that of the newest click."""
+    planes: dict[tuple[int, ...], list[Click]] = {}
+    limits, plane = (*mask.shape, np.iinfo(mask.dtype).max + 1), None
+    for click in clicks:
+        with explained(ImageError, f"{click} is not a click"):
+            numbers = [round(number) for number in click]
+        if len(numbers) != len(limits) or not all(
+            map(range.__contains__, map(range, limits), numbers)
+        ):
+            raise ImageError(
+                f"A click is a place in the mask, whose shape is {mask.shape}, and then a label: "
+                f"{click} is not."
+            )
+        planes.setdefault(plane := tuple(numbers[:-3]), []).append(Click(*numbers[-3:]))
+    return {
+        index: own
+        for index, own in planes.items()
+        if index == plane or any(mask[index][click[:2]] != click.label for click in own)
+    }

@@ -1,0 +1,154 @@
+"""Click to fix: the network looks at ever better close-ups of an object, and redraws it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from pmrseg.core.cleanup import host_of
+from pmrseg.core.clicks import Click
+from pmrseg.core.close_up import LEAST_PX, CloseUp, resized
+from pmrseg.core.prompts import SIDE, Spot, blot, distance_from, prompt, standardised
+
+# From a prompt, and whether to take the time for its best answer, to (SIDE, SIDE) logits.
+ClickNetwork = Callable[[np.ndarray, bool], np.ndarray]
+
+_LOOKS = 5
+_ZOOM = 2.0  # the most from one look to the next
+_MARGIN = 1.0  # in logits: a clear outline hardly moves within this
+_HABIT = 0.15  # in logits: where the network hardly disagrees, the finer old outline stays
+_SURE = 3.0  # in logits, at a click
+_REACH = 3  # how far from the object, in the close-up's pixels, its outline may settle
+_TOUCHING = np.ones((3, 3), bool)
+
+
+@dataclass(frozen=True)
+class _Look:
+    view: CloseUp
+    old: np.ndarray
+    logits: np.ndarray  # that obey the clicks
+    region: np.ndarray  # the clicked object, as it was or as it would be
+    clarity: float  # of its new outline, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Refiner:
+    network: ClickNetwork
+    picture: np.ndarray  # (H, W) or (H, W, 3)
+    window: tuple[float, float] | None = None  # the range of values that matters
+
+    def refined(self, mask: np.ndarray, clicks: Sequence[Click]) -> np.ndarray:
+        """`mask` after the newest click, and after any earlier one that it does not yet obey."""
+        mask = mask.copy()
+        for count, click in enumerate(clicks, start=1):
+            if count == len(clicks) or mask[click[:2]] != click.label:
+                self._fix(mask, clicks[:count])
+        return mask
+
+    def _fix(self, mask: np.ndarray, clicks: Sequence[Click]) -> None:
+        click, was = clicks[-1], int(mask[clicks[-1][:2]])
+        label, host = _roles(mask, clicks)
+        view = self._best_view(mask, label, clicks)
+        look = self._look(view, mask, label, clicks, careful=True)
+        # One map says both where to add and where to remove, so that only one is enlarged.
+        score = resized(look.logits * _may_change(look, view.spot(click, label)), view.sides)
+        part = mask[view.box]
+        grown = (score > _HABIT) & ((part == 0) | (part == was) | (part == host))
+        np.putmask(part, (score < -_HABIT) & (part == label), host)
+        np.putmask(part, grown, label)
+        for each in clicks:
+            if each is click or (view.holds(each) and each.label in (label, host)):
+                mask[each[:2]] = each.label
+
+    def _best_view(self, mask: np.ndarray, label: int, clicks: Sequence[Click]) -> CloseUp:
+        """An object's size is unknown at first, and the outline is clearest at the right scale."""
+        view, best, least = _first_view(mask, label, clicks[-1]), None, -1.0
+        if view.partial:
+            return view
+        for _ in range(_LOOKS):
+            look = self._look(view, mask, label, clicks, careful=False)
+            closer = view.around(look.region, view.spot(clicks[-1], label), 1 / _ZOOM)
+            if look.clarity > least:
+                best, least = view, look.clarity
+            if closer.partial or closer.is_like(view):
+                break
+            view = closer
+        return best or view
+
+    def _look(
+        self, view: CloseUp, mask: np.ndarray, label: int, clicks: Sequence[Click], careful: bool
+    ) -> _Look:
+        old = _marked(view, mask, label)
+        spots = [view.spot(click, label) for click in clicks if view.holds(click)]
+        image = standardised(view.of(self.picture, self._values))
+        logits = own = self.network(prompt(image, old, spots), careful)
+        for spot in spots:
+            sign, near = 1 if spot[2] else -1, blot(spot)
+            logits = logits + sign * near * max(0, _SURE - sign * logits.flat[near.argmax()])
+        perhaps = _nearest_object(old | (logits > -_MARGIN), spots[-1])
+        clarity = (own[perhaps] > _MARGIN).sum() / max((own[perhaps] > -_MARGIN).sum(), 1)
+        return _Look(view, old, logits, _nearest_object(old | (logits > 0), spots[-1]), clarity)
+
+    def _values(self, pixels: np.ndarray) -> np.ndarray:
+        values = pixels.astype(np.float32)
+        if not (known := np.isfinite(values)).all():
+            values[~known] = values[known].min() if known.any() else 0
+        values = values.clip(*self.window) if self.window else values
+        return values / (abs(values).max() or 1)
+
+
+def toggle(mask: np.ndarray, row: int, column: int, label: int) -> Click:
+    """A click that gives a place to a class, or takes it away if the class has it."""
+    click = Click(row, column, label)
+    return click._replace(label=_host(mask, label, click)) if mask[row, column] == label else click
+
+
+def _host(mask: np.ndarray, label: int, click: Click) -> int:
+    return host_of(_first_view(mask, label, click).thinned(mask), label)
+
+
+def _roles(mask: np.ndarray, clicks: Sequence[Click]) -> tuple[int, int]:
+    """The class whose outline moves, and the one that it takes from and gives way to."""
+    click, was = clicks[-1], int(mask[clicks[-1][:2]])
+    if was not in (0, click.label) and click.label in (0, _host(mask, was, click)):
+        return was, click.label
+    label = next((each.label for each in reversed(clicks) if each.label), 1)
+    new_within = was not in (0, label) and not (mask == label).any()
+    return label, was if new_within else _host(mask, label, click)
+
+
+def _marked(view: CloseUp, mask: np.ndarray, label: int) -> np.ndarray:
+    return view.of(mask, lambda labels: labels == label)[0] > 0.5
+
+
+def _first_view(mask: np.ndarray, label: int, click: Click) -> CloseUp:
+    """On the object that is nearest to the click, or else all of the picture."""
+    shape, centre, side = np.array(mask.shape), np.add(click[:2], 0.5), LEAST_PX
+    while True:
+        view = CloseUp.at(shape, centre, side)
+        spot = view.spot(click, label)
+        if (region := _nearest_object(_marked(view, mask, label), spot)).any():
+            better = view.around(region, spot)
+            if view.whole or better.sides.max() <= side:
+                return better
+        elif view.whole:
+            return view
+        side *= 2
+
+
+def _nearest_object(marked: np.ndarray, spot: Spot) -> np.ndarray:
+    objects, _ = ndimage.label(marked, _TOUCHING)
+    nearest = objects.flat[np.where(marked, distance_from(spot), 2 * SIDE).argmin()]
+    return marked & (objects == nearest)
+
+
+def _may_change(look: _Look, spot: Spot) -> np.ndarray:
+    """The object and its verge, less that of any other. Of a vessel, only the clicked error."""
+    region, others = look.region, look.old & ~look.region
+    if look.view.partial:
+        region = _nearest_object((look.old != spot[2]) & ((look.logits > 0) == spot[2]), spot)
+        others = (look.logits > 0) != spot[2]
+    else:
+        others = ndimage.binary_dilation(others, _TOUCHING)
+    return region | ndimage.binary_dilation(region, _TOUCHING, _REACH, ~others)

@@ -1,0 +1,84 @@
+"""The training loop itself: steps down a loss until the budget is spent."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from pmrseg.core.card import TrainingRun
+from pmrseg.core.errors import Cancelled, Stopped, TrainingError
+from pmrseg.core.progress import OnProgress, Progress
+from pmrseg.engine.checkpoint import Checkpoint
+from pmrseg.engine.device import fastest_dtype, is_out_of_memory
+from pmrseg.engine.muon import Muon
+from pmrseg.engine.schedule import Schedule
+
+_CHECKPOINT_SECONDS = 30
+_MAX_GRADIENT_NORM = 1.0
+_OPTIMISERS = {"adam": torch.optim.Adam, "muon": Muon}
+
+
+def descend(
+    learner: nn.Module,
+    loss_at: Callable[[int], Tensor],
+    schedule: Schedule,
+    on_progress: OnProgress,
+    kept_in: tuple[Path, str] | None = None,
+    shrink: Callable[[], None] | None = None,
+) -> TrainingRun:
+    """`loss_at` takes a step's number, and `shrink` makes later steps need less memory.
+
+    `kept_in` is a checkpoint's path and the run's fingerprint. A stopped run goes on from there.
+    """
+    options = schedule.options
+    optimiser = _OPTIMISERS[options.optimiser](
+        learner.parameters(), options.rate, weight_decay=options.weight_decay, foreach=True
+    )
+    checkpoint = Checkpoint(*kept_in, learner, optimiser) if kept_in else None
+    run = TrainingRun(steps=0, seconds=0)
+    if checkpoint and checkpoint.path.exists():
+        run = checkpoint.restore()
+
+    started, saved_at = time.monotonic() - run.seconds, run.seconds
+    while schedule.fraction(run) < 1:
+        optimiser.param_groups[0]["lr"] = schedule.rate(run)
+        optimiser.zero_grad()
+        try:
+            loss = loss_at(run.steps)
+            loss.backward()
+        except (MemoryError, RuntimeError) as error:
+            if not (shrink and is_out_of_memory(error)):
+                raise
+            shrink()
+            continue
+        norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), _MAX_GRADIENT_NORM)
+        if not (loss + norm).isfinite():
+            raise TrainingError(
+                f"Training broke down at step {run.steps + 1} (the loss is no longer a number), "
+                "so no model was saved."
+            )
+        optimiser.step()
+        run = TrainingRun(steps=run.steps + 1, seconds=time.monotonic() - started)
+        if checkpoint and run.seconds - saved_at > _CHECKPOINT_SECONDS:
+            checkpoint.save(run)
+            saved_at = run.seconds
+        try:
+            on_progress(Progress(schedule.fraction(run), loss.item()))
+        except Stopped:
+            break
+        except Cancelled:
+            if checkpoint:
+                checkpoint.save(run)
+            raise
+    if checkpoint:
+        checkpoint.save(run)
+    return run
+
+
+def training_logits(network: nn.Module, images: Tensor, device: torch.device) -> Tensor:
+    """A forward pass in the device's fastest precision, as float32."""
+    with torch.autocast(device.type, torch.bfloat16, fastest_dtype(device) == torch.bfloat16):
+        logits = network(images.to(device, memory_format=torch.channels_last))
+    return logits.float().contiguous()

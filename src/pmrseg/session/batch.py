@@ -1,0 +1,70 @@
+"""Predicting many cases in the background, while the user goes on working."""
+
+import numpy as np
+
+from pmrseg.core.errors import ImageError, StorageError
+from pmrseg.core.progress import OnProgress, part
+from pmrseg.core.words import counted
+from pmrseg.session.modelling import Modelling, take_chances
+from pmrseg.session.notice import Notice
+from pmrseg.session.open_case import OpenCase
+from pmrseg.session.review import Review
+from pmrseg.store.saved import Source
+
+
+def unpredicted(review: Review, modelling: Modelling) -> list[int]:
+    """The rows that have no mask, or another model's that nobody has touched."""
+    current, records = modelling.model.card.id, review.worklist.records
+    return [row for row, record in enumerate(records) if record.awaits(current)]
+
+
+def predict_all(review: Review, modelling: Modelling) -> None:
+    """One job a case, so that the open one is only ever changed on the review's thread."""
+    worklist, model, rows = review.worklist, modelling.model, unpredicted(review, modelling)
+    rows.sort(key=lambda row: (row - review.index) % len(worklist.cases))
+    predicted: list[int] = []
+    problems: list[str] = []
+
+    def take(case: OpenCase, row: int, chances: np.ndarray) -> None:
+        case.save()
+        if case.record.awaits(model.card.id) and case.mask.shape == chances.shape:
+            take_chances(case, chances, model)
+            worklist.records[row] = case.record
+            predicted.append(row)
+
+    def start(done: int) -> None:
+        if done == len(rows):
+            text = f"Predicted {counted(len(predicted), 'image')}."
+            text += f" {len(problems)} could not be." * bool(problems)
+            review.tell(Notice(text, "warning" if problems else "info", (*problems,)))
+            return
+        row, case = rows[done], worklist.cases[rows[done]]
+
+        def work(on_progress: OnProgress) -> np.ndarray | None:
+            report = part(on_progress, done, len(rows))
+            try:
+                source = Source.read(case)
+                chances = modelling.chances_of(source, model, report, background=True)
+                with review.aside(case) as held:
+                    if held is None:
+                        return chances
+                    if not (opened := OpenCase(source, *held)).trouble:
+                        take(opened, row, chances)
+            except (ImageError, StorageError) as error:
+                problems.append(case.about(str(error)))
+            return None
+
+        def land(for_open_case: np.ndarray | None) -> None:
+            if for_open_case is None:
+                start(done + 1)
+            elif review.open and review.index == row:
+                take(review.open, row, for_open_case)
+                modelling.predicted.emit()
+                start(done + 1)
+            else:  # it was closed just now
+                start(done)
+
+        review.jobs.start("all", "Predicting all", work, land)
+
+    modelling.keep_predicting()
+    start(0)
