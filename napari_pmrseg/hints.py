@@ -99,7 +99,7 @@ class Hints:
             layer.colormap = CyclicLabelColormap(["transparent", *own]) if own else mask.colormap
             layer.metadata["kind"] = kind
         layer.contour = mask.contour if kind == "preview" else 0
-        layer.data, layer.opacity = data, self._opacity or 0.75
+        layer.data, layer.opacity = data, self._opacity or (0.85 if kind == "changes" else 0.4)
         layer.visible, layer.editable = True, False
 
     def _veil(self, mask: Labels, veiled: bool) -> None:

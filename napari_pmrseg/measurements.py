@@ -70,7 +70,7 @@ class MeasurementTable(Part):
             table.verticalHeader(),
             table.selectionModel(),
         )
-        assert across and down and selection
+        assert across is not None and down is not None and selection
         across.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         across.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         across.setResizeContentsPrecision(20)

@@ -123,7 +123,9 @@ class Part(QWidget):
 
     def beside_heading(self, widget: QPushButton) -> None:
         """As a small link, which takes no more height than the heading."""
-        widget.setStyleSheet("background: none; padding: 0 14px 0 4px; min-height: 0")
+        widget.setStyleSheet(
+            "background: none; text-decoration: underline; padding: 0 14px 0 4px; min-height: 0"
+        )
         line = QHBoxLayout()
         line.addWidget(self.heading, stretch=1)
         line.addWidget(widget)

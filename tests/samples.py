@@ -113,3 +113,15 @@ def dicom_series(
 def expected_formats():
     path = SHARED / "formats" / "expected.json"
     return json.loads(path.read_text(encoding="utf-8"))["files"] if path.exists() else {}
+
+
+def disc(row, column, radius, shape=(96, 128)):
+    rows, columns = np.indices(shape)
+    return np.hypot(rows - row, columns - column) < radius
+
+
+def picture_of(marked, seed=0):
+    """Bright where it is marked, with soft edges and noise."""
+    noise = np.random.default_rng(seed).normal(0, 4, marked.shape)
+    shades = 20 + 150 * gaussian_filter(marked * 1.0, 1, axes=(-2, -1)) + noise
+    return shades.clip(0, 255).astype(np.uint8)

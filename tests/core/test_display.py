@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pmrseg import Scan
+from pmrseg.core.classes import Classes
 from pmrseg.core.display import CT_WINDOWS, display_range
 from pmrseg.formats.overlay import overlay
 from samples import phantom
@@ -23,6 +24,6 @@ def test_a_blank_image_still_has_a_range(value):
 
 def test_an_overlay_colours_the_mask_and_shows_the_rest_as_the_viewer_does():
     labels, pixels = phantom()[3], np.tile([0, 100], (12, 8))
-    picture = overlay(labels, Scan(pixels, "YX", invert_for_display=True))
+    picture = overlay(labels, Scan(pixels, "YX", invert_for_display=True), Classes())
     np.testing.assert_array_equal(np.ptp(picture, axis=-1) > 0, labels > 0)
     np.testing.assert_allclose(picture[0, :2, 0], [255, 0], atol=1)

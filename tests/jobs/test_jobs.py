@@ -14,6 +14,7 @@ from hypothesis.extra import numpy as arrays
 
 import pmrseg
 from pmrseg.core.case import Case
+from pmrseg.core.chances import labels_at
 from pmrseg.core.options import FINETUNE
 from pmrseg.core.progress import ignore_progress
 from pmrseg.jobs.job import Jobs
@@ -77,7 +78,9 @@ def test_the_child_gives_the_apis_mask_even_after_a_cancel():
         mask = predictor.predict(picture, model, "cpu", ignore_progress)
     finally:
         predictor.close()
-    np.testing.assert_array_equal(mask, pmrseg.load_model(model.name, "cpu").predict(picture))
+    np.testing.assert_array_equal(
+        labels_at(mask), pmrseg.load_model(model.name, "cpu").predict(picture)
+    )
 
 
 def test_a_child_exits_when_its_parent_is_killed():

@@ -1,6 +1,7 @@
 """Drives a real viewer as a person would: by its menu, buttons, dialogs and canvas."""
 
 import time
+from contextlib import contextmanager
 
 import napari
 import numpy as np
@@ -136,6 +137,28 @@ class Clinician:
             places = QPointF(point), QPointF(canvas.mapToGlobal(point))
             QApplication.sendEvent(canvas, QMouseEvent(kind, *places, button, held, NO_KEY))
             QTest.qWait(25)
+
+    @contextmanager
+    def holding(self, key):
+        *shift, name = key.split("+")
+        code = getattr(Qt.Key, "Key_" + {",": "Comma", ".": "Period"}.get(name, name))
+        canvas = self.viewer.window._qt_viewer.canvas.native
+        held = Qt.KeyboardModifier.ShiftModifier if shift else NO_KEY
+        QTest.keyPress(canvas, code, held)
+        yield
+        QTest.keyRelease(canvas, code, held)
+
+    def press(self, *keys):
+        for key in keys:
+            with self.holding(key):
+                pass
+            self.settle()
+
+    def click_pixel(self, *point):
+        camera = self.viewer.scene.camera
+        down, across = np.subtract(self.mask.data_to_world(point)[-2:], camera.center[-2:])
+        self.drag((round(across * camera.zoom), round(down * camera.zoom)))
+        self.settle()
 
     def undo(self):
         canvas = self.viewer.window._qt_viewer.canvas.native

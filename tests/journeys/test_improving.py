@@ -40,8 +40,7 @@ def test_learn_stop_compare_switch_and_go_back(user, tmp_path):
     assert user.review.open.record.status == "approved"
 
     user.click(improve.use_new)
-    assert panel.model.renew.text() == "Predict 1 untouched image again"
-    user.click(panel.model.renew)
+    user.click(panel.model.predict_all)
     user.go_to(6)
     assert dice(user.mask.data, ring_image(6)[1]) > 0.6 and "old model" not in user.viewer.layers
 

@@ -69,6 +69,7 @@ def test_each_of_our_tools_is_one_undo_step(user):
         assert not np.array_equal(user.mask.data, before)
         user.undo()
         np.testing.assert_array_equal(user.mask.data, before)
+        user.mask.data[row] = predicted[row]
     user.undo()
     np.testing.assert_array_equal(user.mask.data, painted)
 

@@ -3,12 +3,12 @@ import time
 import numpy as np
 import psutil
 import pytest
-from pmrseg.session.renewing import outdated, renew
 
 from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ModelError
 from pmrseg.core.example import UNKNOWN
 from pmrseg.core.part import Part
+from pmrseg.session.batch import predict_all, unpredicted
 from pmrseg.session.improving import Improving
 from pmrseg.session.modelling import Modelling
 from pmrseg.store.approved import ApprovedCases
@@ -162,7 +162,7 @@ def test_the_library_refuses_what_would_lose_a_model(tmp_path, opened, cells, mo
     assert mine.path.read_bytes() == file.read_bytes()
 
 
-def test_only_untouched_masks_are_predicted_again(tmp_path, opened, settle, models):
+def test_only_new_and_untouched_images_are_predicted(tmp_path, opened, settle, models):
     images = cell_folders(tmp_path, 5) / "images"
     for row in range(4):
         case = opened(images, row).open
@@ -171,12 +171,12 @@ def test_only_untouched_masks_are_predicted_again(tmp_path, opened, settle, mode
             case.approve([0])
     review = opened(images, 2)
     modelling, _ = models(review)
-    assert outdated(review, modelling) == [0, 2, 3]
-    renew(review, modelling)
+    assert unpredicted(review, modelling) == [0, 2, 3, 4]
+    predict_all(review, modelling)
     review.open.mask[0, 0] = 1
     settle(review)
-    assert review.notice.text == "Predicted 2 images again." and not outdated(review, modelling)
-    assert [opened(images, row).open.mask.sum() > 1 for row in range(5)] == [1, 0, 0, 1, 0]
+    assert review.notice.text == "Predicted 3 images." and not unpredicted(review, modelling)
+    assert [opened(images, row).open.mask.sum() > 1 for row in range(5)] == [1, 0, 0, 1, 1]
 
 
 def test_twenty_starts_and_stops_and_a_killed_worker_leave_nothing(

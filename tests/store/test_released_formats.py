@@ -1,4 +1,4 @@
-"""Work and models as formats 1 and 2 store them. These must open in every later release."""
+"""Work and models as formats 1 to 3 store them. These must open in every later release."""
 
 import json
 
@@ -7,6 +7,7 @@ import pytest
 import tifffile
 
 from pmrseg.core.card import ModelCard
+from pmrseg.core.chances import labels_at
 from pmrseg.core.classes import Classes
 from pmrseg.formats.listing import list_cases
 from pmrseg.store.case_files import CaseFiles
@@ -14,7 +15,7 @@ from pmrseg.store.history import History
 from pmrseg.store.record import CaseRecord
 from pmrseg.store.saved import Saved, Source
 from pmrseg.store.work_folder import Places, WorkFolder
-from samples import dicom_series, phantom
+from samples import dicom_series, phantom, save
 
 RECORD = {
     "status": "edited",
@@ -61,6 +62,13 @@ CARD_2 = CARD | {
     "held_back": ["0000cafe"],
 }
 RECORD_2 = RECORD | {"parts": [{"plane": 1, "corners": [[0, 0], [0, 5.5], [5, 5]]}]}
+RECORD_3 = RECORD_2 | {
+    "numbered": True,
+    "threshold": 0.35,
+    "doubt": 0.25,
+    "effort": {"time": 1.8e9, "changed": 0.125, "model": "mine"},
+    "spacing_mm": [2.0, 0.5, 0.5],
+}
 CLASSES_2 = {"names": ["rim", "cup"], "colours": ["#00ff00", "#ff00ff"]}
 CASE = {"files": ["a.png"], "name": "a.png", "stem": "a", "key": "a.png", "series_uid": ""}
 HISTORY_2 = {
@@ -91,6 +99,7 @@ def test_a_series_finds_its_work(tmp_path):
         (ModelCard, CARD),
         (ModelCard, CARD_2),
         (CaseRecord, RECORD_2),
+        (CaseRecord, RECORD_3),
         (Classes, CLASSES_2),
         (History, HISTORY_2),
     ],
@@ -99,7 +108,21 @@ def test_every_field_is_kept(kind, stored):
     assert kind.model_validate(stored).model_dump(mode="json", exclude_unset=True) == stored
 
 
-def test_a_project_of_format_1_becomes_one_of_format_2(tmp_path):
-    (tmp_path / "project.json").write_text('{"format_version": 1}')
+def test_stored_chances_keep_their_meaning():
+    chances = np.array([127, 128, 160, 2 << 8 | 255, 7 << 13 | 1 << 8 | 200], np.uint16)
+    assert labels_at(chances).tolist() == [0, 1, 1, 3, 2]
+    assert labels_at(chances, 0.9).tolist() == [0, 0, 0, 3, 2]
+
+
+def test_a_mask_of_many_objects_from_format_2_opens_as_numbered(tmp_path):
+    numbers = np.arange(100, dtype=np.uint8).reshape(10, 10)
+    (case,) = list_cases([save(tmp_path / "a.png", numbers)]).cases
+    (files := CaseFiles(Places().case_folder(case))).write("mask", numbers)
+    assert Saved.read(Source.read(case), files).record.numbered
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_project_becomes_one_of_format_3(tmp_path, version):
+    (tmp_path / "project.json").write_text(json.dumps({"format_version": version}))
     WorkFolder(tmp_path).release()
-    assert json.loads((tmp_path / "project.json").read_text()) == {"format_version": 2}
+    assert json.loads((tmp_path / "project.json").read_text()) == {"format_version": 3}

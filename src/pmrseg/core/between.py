@@ -13,7 +13,8 @@ def between(first: np.ndarray, last: np.ndarray, count: int) -> np.ndarray:
     """(count, H, W) labels in which each label's outline moves evenly from one to the other."""
     planes, shapes = np.zeros((count, *first.shape), first.dtype), []
     for label in values_in(first) | values_in(last):
-        box = bounds((first == label) | (last == label), 1)
+        either = (first == label) | (last == label)
+        box = bounds(either, margin=max(either[bounds(either)].shape) // 2 + 1)
         # With whatever it encloses, which is drawn over it, so that no gap opens between them.
         ends = [fill_holes(end[box] == label) & (end[box] != 0) for end in (first, last)]
         shapes.append((sum(end.sum() for end in ends), label, box, ends))

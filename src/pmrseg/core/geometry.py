@@ -43,13 +43,13 @@ def _directions(spacing: Spacing) -> list[tuple[tuple[int, ...], float]]:
 
 
 def longest_diameter(inside: np.ndarray, spacing: Spacing) -> float:
-    """Between the middles of two outer faces of the object's pixels."""
+    """Each pixel reaches half the finest spacing from its centre: more would stretch a ball."""
     lines = np.argwhere(inside.any(-1))
     rows = inside[*lines.T]
     ends = (rows.argmax(-1), inside.shape[-1] - 1 - rows[:, ::-1].argmax(-1))
     pixels = np.vstack([np.column_stack([lines, end]) for end in ends])
-    faces = np.vstack([np.eye(inside.ndim), -np.eye(inside.ndim)]) / 2
-    points = (pixels[:, None] + faces).reshape(-1, inside.ndim) * spacing
+    faces = np.vstack([np.eye(inside.ndim), -np.eye(inside.ndim)]) * min(spacing) / 2
+    points = (pixels[:, None] * spacing + faces).reshape(-1, inside.ndim)
     if len(points) > _FEW_POINTS:
         points = points[spatial.ConvexHull(points).vertices]
     return float(pdist(points).max())

@@ -20,6 +20,7 @@ _MARGIN = 1.0  # in logits: a clear outline hardly moves within this
 _HABIT = 0.15  # in logits: where the network hardly disagrees, the finer old outline stays
 _SURE = 3.0  # in logits, at a click
 _REACH = 3  # how far from the object, in the close-up's pixels, its outline may settle
+_CONTRARY = 0.3  # of an object: a click that adds may not take more away, nor the reverse
 _TOUCHING = np.ones((3, 3), bool)
 
 
@@ -145,10 +146,10 @@ def _nearest_object(marked: np.ndarray, spot: Spot) -> np.ndarray:
 
 def _may_change(look: _Look, spot: Spot) -> np.ndarray:
     """The object and its verge, less that of any other. Of a vessel, only the clicked error."""
-    region, others = look.region, look.old & ~look.region
-    if look.view.partial:
-        region = _nearest_object((look.old != spot[2]) & ((look.logits > 0) == spot[2]), spot)
-        others = (look.logits > 0) != spot[2]
+    region, against = look.region, (look.logits > 0) != spot[2]
+    contrary = (region & against & (look.old == spot[2])).sum() > _CONTRARY * region.sum()
+    if look.view.partial or contrary:
+        region, barred = _nearest_object((look.old != spot[2]) & ~against, spot), against
     else:
-        others = ndimage.binary_dilation(others, _TOUCHING)
-    return region | ndimage.binary_dilation(region, _TOUCHING, _REACH, ~others)
+        barred = ndimage.binary_dilation(look.old & ~region, _TOUCHING)
+    return region | ndimage.binary_dilation(region, _TOUCHING, _REACH, ~barred)
