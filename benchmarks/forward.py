@@ -1,29 +1,40 @@
-"""The tuned path against plain float32 eager PyTorch: python benchmarks/forward.py [DEVICE]
+"""Our networks beside their peers: python benchmarks/forward.py [DEVICE] [--ours-only]
 
-First the same weights on the same 512x512 input. Then each model against two larger networks.
+With cuda or mps, this is the one benchmark to run on a GPU machine.
 """
 
+import io
 import sys
+import time
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import torch
-from baselines import UNet
+from inputs import cell_image, resized
 from skimage import data, transform
-from timing import machine, race
+from timing import race
 
 import pmrseg
-from pmrseg.engine.device import fastest_dtype, pick_device
+from pmrseg.core.example import Example
+from pmrseg.core.options import FINETUNE
+from pmrseg.engine.device import CPU, device_name, fastest_dtype, pick_device
+from pmrseg.engine.loss import bce_and_dice
 from pmrseg.engine.prepare import prepare
+from pmrseg.engine.replay import Replaying
+from pmrseg.engine.sampling import Sampler
+from pmrseg.engine.train import fit
 from pmrseg.engine.tuning import tuned
 from pmrseg.engine.weights import load_network
-from pmrseg.nets import PMRNet
+from pmrseg.nets import Network, PMRNet
+from pmrseg.store.library import ModelEntry, find_model
 
-PHOTOGRAPH = (255 * transform.resize(data.retina(), (512, 512))).astype(np.uint8)
 PICTURES = {
     "nuclei": data.immunohistochemistry(),
     "lungs": 2000 * transform.resize(data.shepp_logan_phantom(), (512, 512)) - 1000,
 }
+PHOTOGRAPH = resized(data.retina(), (512, 512))
+STEPS = 12
 
 
 @torch.inference_mode()
@@ -31,40 +42,123 @@ def mask_of(network: torch.nn.Module, images: torch.Tensor) -> torch.Tensor:
     return (network(images) > 0).cpu()  # the copy also waits for a GPU
 
 
-device = pick_device(sys.argv[1] if sys.argv[1:] else "cpu")
-print(f"{machine()}, {torch.backends.cpu.get_cpu_capability()}, torch {torch.__version__}")
-print(f"On this {device.type} the tuned path uses {fastest_dtype(device)}.")
-torch.manual_seed(0)
-peers = {"the paper's PMR-Net": PMRNet(), "nnU-Net's network": UNet(stages=8)}
-plain_input = torch.rand(1, 3, 512, 512, device=device)
-whole = {name: partial(mask_of, net.eval().to(device), plain_input) for name, net in peers.items()}
-for entry in filter(lambda entry: entry.bundled, pmrseg.list_models()):
-    picture = PICTURES.get(entry.name.partition("-")[2], PHOTOGRAPH)
-    model = pmrseg.load_model(entry.name, device.type)
-    whole[entry.name] = partial(model.segment, pmrseg.Scan.from_array(picture))
-    if entry.card.network.patch > 1:
-        continue  # it never sees 512 px
+def runtimes(network: Network, images: torch.Tensor) -> dict[str, Callable[[], object]]:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # nothing may be sent
+    import onnxruntime
+    import openvino
 
-    plain = load_network(entry).to(device)
-    settings = entry.card.preprocessing.model_copy(update={"field_px": None})
-    images = prepare(picture, settings).expand(1, 3, -1, -1).contiguous().to(device)
-    runners = {"eager": partial(mask_of, plain, images)}
-    for dtype in dict.fromkeys([torch.float32, fastest_dtype(device)]):
-        packed = images.to(dtype=dtype, memory_format=torch.channels_last)
-        runners[str(dtype)] = partial(mask_of, tuned(plain, device, dtype), packed)
-    seconds = race(runners, rounds=9)
-    print(f"{entry.name}: eager {1000 * seconds['eager']:.0f} ms")
-    reference = runners.pop("eager")()
-    for name, run in runners.items():
-        mask = run()
-        dice = 2 * (mask & reference).sum() / (mask.sum() + reference.sum())
-        print(
-            f"  tuned {name}: {1000 * seconds[name]:.0f} ms, "
-            f"{seconds['eager'] / seconds[name]:.2f}x eager, Dice {dice:.4f}"
+    onnxruntime.disable_telemetry_events()
+    torch.onnx.export(network, (images,), content := io.BytesIO(), input_names=["x"], dynamo=False)
+    options, core = onnxruntime.SessionOptions(), openvino.Core()
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # for the others' turns
+    session = onnxruntime.InferenceSession(content.getvalue(), options)
+    compiled = core.compile_model(core.read_model(content.getvalue()), "CPU")
+    return {
+        "ONNX Runtime": partial(session.run, None, {"x": images.numpy()}),
+        "OpenVINO": partial(compiled, images.numpy()),
+    }
+
+
+def time_forward(name: str, plain: Network, images: torch.Tensor) -> None:
+    packed = images.to(device, fastest_dtype(device), memory_format=torch.channels_last)
+    runners = {
+        "ours": partial(mask_of, Replaying(tuned(plain)), packed),
+        "eager": partial(mask_of, plain.to(device), images.to(device)),
+    }
+    seconds = race(runners | (runtimes(plain, images) if with_peers else {}), rounds=9)
+    ours, eager = runners["ours"](), runners["eager"]()
+    agreement = 2 * (ours & eager).sum() / (ours.sum() + eager.sum())
+    own = seconds.pop("ours")
+    ratios = ", ".join(f"{other / own:.2f}x {peer}" for peer, other in seconds.items())
+    print(f"{name} at {images.shape[-1]} px: {1000 * own:.1f} ms, {ratios}; Dice {agreement:.4f}")
+
+
+def time_training(entry: ModelEntry) -> None:
+    """Plain is float32 with AdamW, on one batch that it need not even draw."""
+    examples, card = [Example(*cell_image(seed, (512, 512))) for seed in range(4)], entry.card
+    options = FINETUNE.model_copy(update={"seconds": None, "steps": STEPS})
+    sampler, plain = Sampler(examples, card, options), load_network(entry).to(device).train()
+    batch, optimiser = sampler.batch(0, device), torch.optim.AdamW(plain.parameters())
+
+    def plain_steps() -> None:
+        for _ in range(STEPS):
+            optimiser.zero_grad()
+            (loss := bce_and_dice(plain(batch.images), batch.targets)).backward()
+            optimiser.step()
+            loss.item()
+
+    steps: list[float] = []
+
+    def our_steps() -> None:
+        times: list[float] = []
+        fit(
+            load_network(entry),
+            card,
+            examples,
+            options,
+            device,
+            None,
+            lambda _: times.append(time.perf_counter()),
         )
+        steps.append((times[-1] - times[0]) / (STEPS - 1))
 
-print("\nFrom a 512x512 array to its mask, with every step:")
-seconds = race(whole, rounds=5)
-for name, own in seconds.items():
-    ratios = (f"{seconds[peer] / own:.1f}x {peer}" for peer in peers)
-    print(f"{name}: {1000 * own:.0f} ms, {', '.join(ratios)}")
+    seconds = race(
+        {
+            "ours": our_steps,
+            "plain": plain_steps,
+            "sampling": lambda: [
+                sampler.batch(n, device).images.sum().item() for n in range(STEPS)
+            ],
+        },
+        rounds=3,
+    )
+    step = float(np.median(steps[1:]))
+    shares = {name: own / STEPS / step for name, own in seconds.items()}
+    print(
+        f"{entry.name}: {options.batch / step:.0f} samples a second, "
+        f"{shares['plain']:.2f}x plain; sampling is {shares['sampling']:.0%}"
+    )
+
+
+def time_whole(models: list[ModelEntry]) -> None:
+    from monai.networks.nets import DynUNet
+
+    filters = [32, 64, 128, 256, 512, 512, 512, 512]
+    nnunet = DynUNet(2, 3, 1, [3] * 8, [1] + [2] * 7, [2] * 7, filters)
+    peers, noise = {"the paper's": PMRNet(), "nnU-Net's": nnunet}, torch.rand(1, 3, 512, 512)
+    runners = {name: partial(mask_of, net.eval(), noise) for name, net in peers.items()}
+    for entry in models:
+        picture = PICTURES.get(entry.name.partition("-")[2], PHOTOGRAPH)
+        runners[entry.name] = partial(pmrseg.load_model(entry.name, "cpu").predict, picture)
+    seconds = race(runners, rounds=5)
+    for name, own in seconds.items():
+        ratios = ", ".join(f"{seconds[peer] / own:.1f}x {peer}" for peer in peers)
+        print(f"{name}: {1000 * own:.0f} ms, {ratios}")
+
+
+device = pick_device(sys.argv[1] if sys.argv[1:] else "cpu")
+with_peers = device == CPU and "--ours-only" not in sys.argv
+print(f"{device_name(device)}, {fastest_dtype(device)}, torch {torch.__version__}")
+torch.manual_seed(0)
+bundled = [entry for entry in pmrseg.list_models() if entry.bundled]
+
+print("\nOne forward pass, with the same weights:")
+for entry in bundled:
+    settings, picture = (
+        entry.card.preprocessing,
+        PICTURES.get(entry.name.partition("-")[2], PHOTOGRAPH),
+    )
+    if entry.card.network.patch == 1:  # the others never see 512 px
+        settings = settings.model_copy(update={"field_px": None})
+    images = prepare(picture, settings).expand(min(settings.views, 4), 3, -1, -1).contiguous()
+    time_forward(entry.name, load_network(entry), images)
+if device != CPU:
+    time_forward("the paper's PMR-Net", PMRNet().eval(), torch.rand(1, 3, 512, 512))
+
+print("\nTraining:")
+for name in ("pmrnet-nuclei", "polyresnet-nuclei"):
+    time_training(find_model(name))
+
+if with_peers:
+    print("\nFrom a 512x512 array to its mask, with every step:")
+    time_whole(bundled)

@@ -1,58 +1,97 @@
-"""The command line against the API, on small and large inputs: python benchmarks/interfaces.py"""
+"""The command line and the API, on small and large inputs: python benchmarks/interfaces.py"""
 
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-import nibabel
+import inputs
 import numpy as np
 import psutil
-from skimage import data, transform
-from timing import machine
+import torch
+from PIL import Image
 
 import pmrseg
+from pmrseg.engine.mirrors import mean_logits
+from pmrseg.engine.prepare import prepare
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from samples import cell_folders, cell_image, save
+
+def timed(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
 
 
 def command(*arguments: object) -> tuple[float, float]:
     """Its seconds, and its peak memory in GB."""
     program, start, peak = Path(sys.executable).with_name("pmrseg"), time.perf_counter(), 0
-    process = psutil.Popen([program, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = psutil.Popen([program, *map(str, arguments)], **quiet)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.02)
-    assert process.returncode == 0
+    assert process.returncode == 0, arguments
     return time.perf_counter() - start, peak / 1e9
 
 
+def time_case(name: str, path: Path) -> None:
+    model, out = pmrseg.load_model(name), root / "out" / path.stem
+    model.predict(np.ones((64, 64)))
+    start = time.perf_counter()
+    mask = model.predict(scan := pmrseg.read_image(path))
+    api = time.perf_counter() - start
+    seconds, peak = command("predict", path, "--model", name, "--out", out)
+    print(
+        f"{name} on {path.name}: API {api:.2f} s, {1e9 * api / mask.size:.0f} ns a pixel; "
+        f"command {seconds:.1f} s, {peak:.2f} GB"
+    )
+    middle = np.argwhere(mask[..., ::7, ::7])
+    click = (*middle[len(middle) // 2] * [*[1] * (mask.ndim - 2), 7, 7], 0)
+    refining = min(timed(pmrseg.refine, scan, mask, [click]) for _ in range(3))
+    seconds, peak = command("measure", "--images", path, "--masks", out, "--out", out / "tables")
+    print(
+        f"  refine {1000 * refining:.0f} ms; "
+        f"measure: API {timed(pmrseg.measure, scan, mask):.2f} s, "
+        f"command {seconds:.1f} s, {peak:.2f} GB"
+    )
+    if "nuclei" in name:
+        seconds, peak = command("predict", path, "--model", name, "--out", out / "n", "--instances")
+        print(f"  command with --instances {seconds:.1f} s, {peak:.2f} GB")
+
+
+@torch.inference_mode()
+def time_folder(name: str, shape: tuple[int, int], count: int = 1000) -> None:
+    """Decoding alone and the network alone are timed on a tenth, before and after."""
+    folder, model = inputs.photographs(root / f"{shape}", count, shape), pmrseg.load_model(name)
+    files, settings = sorted(folder.iterdir())[: count // 20], model.card.preprocessing
+    image = prepare(pmrseg.read_image(files[0]).pixels, settings)[None].to(model.dtype)
+
+    def alone() -> np.ndarray:
+        decoding = timed(lambda: [np.asarray(Image.open(path)).shape for path in files])
+        network = timed(lambda: [mean_logits(model._network, image, settings.views) for _ in files])
+        return 10 * np.array([decoding, network])
+
+    before = alone()
+    seconds, peak = command("predict", folder, "--model", name, "--out", folder.with_suffix(".out"))
+    decoding, network = before + alone()
+    print(
+        f"{count:,} photographs of {shape[1]}x{shape[0]} with {name}: "
+        f"command {seconds:.0f} s, {peak:.2f} GB; "
+        f"{seconds / (decoding + network):.2f}x "
+        f"decoding ({decoding:.0f} s) plus the network ({network:.0f} s)"
+    )
+
+
 with tempfile.TemporaryDirectory() as scratch:
-    root, cells = Path(scratch), cell_image(shape=(500, 500))[0]
-    photograph = (255 * transform.resize(data.retina(), (4000, 4000), order=1)).astype(np.uint8)
-    nibabel.Nifti1Image(np.dstack([cells] * 40), np.eye(4)).to_filename(root / "500x500x40.nii.gz")
-    inputs = [
-        ("pmrnet-nuclei", save(root / "500x500.png", cells)),
-        ("pmrnet-nuclei", save(root / "6000x4000.png", np.tile(cells, (8, 12)))),
-        ("pmrnet-nuclei", root / "500x500x40.nii.gz"),
-        ("pmrnet-vessels", save(root / "4000x4000.jpg", photograph)),
-    ]
-    print(machine())
+    root = Path(scratch)
     print(f"pmrseg --help: {command('--help')[0]:.2f} s")
-    for name, path in inputs:
-        model = pmrseg.load_model(name)
-        model.predict(cells)
-        start = time.perf_counter()
-        model.predict(pmrseg.read_image(path))
-        api = time.perf_counter() - start
-        seconds, peak = command("predict", path, "--model", name, "--out", root / "out")
-        print(
-            f"{name} on {path.name}: API {api:.2f} s; "
-            f"command {seconds:.1f} s ({seconds / api:.1f}x the API), {peak:.2f} GB"
-        )
-    cell_folders(root, 20)
+    for shape in ((500, 500), (2000, 3000), (4000, 6000)):
+        time_case("pmrnet-nuclei", inputs.nuclei(root, *shape))
+    time_case("pmrnet-lungs", inputs.chest(root))
+    time_folder("polyresnet-skin", (1500, 2000))
+    inputs.cell_folders(root, 20)
     folders = "--images", root / "images", "--masks", root / "masks"
     out = "--out", root / "new.safetensors"
     seconds, _ = command("finetune", "--model", "pmrnet-nuclei", *folders, *out, "--seconds", 10)

@@ -6,21 +6,24 @@ A stall is the longest time for which the window answered nothing.
 import io
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-import nibabel
+import inputs
 import numpy as np
+import psutil
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
-from skimage import data, transform
-from timing import machine
+from skimage import data
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from journeys.clinician import Clinician
-from samples import cell_image, dicom_slice, save
+from napari_pmrseg.measurements import MeasurementTable
+from samples import cell_image, dicom_slice, save, workers
 
 
 def watch(start: Callable[[], object], done: Callable[[], object]) -> tuple[float, float]:
@@ -66,18 +69,111 @@ def dicom_file(number: int) -> bytes:
     return content.getvalue()
 
 
+def time_opening() -> None:
+    """In a process that has only napari so far."""
+    program = (
+        "import time, napari; from qtpy.QtWidgets import QApplication as App;"
+        "window = napari.Viewer().window; App.processEvents(); start = time.perf_counter();"
+        "window.add_plugin_dock_widget('napari-pmrseg', 'Segment'); App.processEvents();"
+        "print(f'Menu click, to the panel: {time.perf_counter() - start:.2f} s')"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def until_drawn(
+    name: str, start: Callable[[], object], done: Callable[[], object], rounds: int = 5
+) -> None:
+    """The median, from a window at rest to the first frame that is drawn after `done`."""
+    times, canvas = [], user.window._qt_viewer.canvas.native
+    for _ in range(rounds):
+        user.settle()
+        QTest.qWait(400)
+        began = time.perf_counter()
+        watch(start, done)
+        canvas.repaint()
+        times.append(time.perf_counter() - began)
+    print(f"{name}: {1000 * statistics.median(times):.0f} ms")
+
+
+def has_no(*kinds: str) -> Callable[[], bool]:
+    return lambda: not user.review.jobs.running.keys() & kinds
+
+
+def time_tools(rounds: int) -> None:
+    work, rng = user.panel.workspace, np.random.default_rng(0)
+    plane = work.layers.view.plane()
+    marked = np.argwhere(user.mask.data[plane])
+    user.press("Q")
+    until_drawn(
+        "  click to fix",
+        lambda: work.correcting.fix((*plane, *map(int, rng.choice(marked))), 1),
+        has_no("edit"),
+    )
+    for title in ("Fill holes", "Grow", "Raise the threshold"):
+        until_drawn(f"  {title.lower()}", work.commands[title].run, has_no("edit"), rounds)
+    user.panel.export.measure.click()
+    table = user.window.findChild(MeasurementTable)
+    print(f"  measure: {watch(lambda: None, lambda: table.rows.found.classes)[0]:.2f} s")
+    table.window().close()
+
+
 def time_review() -> None:
     for number in range(6):
-        retina = transform.resize(np.rot90(data.retina(), number), (584, 565))
-        save(root / "fundus" / f"{number}.png", (255 * retina).astype(np.uint8))
+        save(
+            root / "fundus" / f"{number}.png",
+            inputs.resized(np.rot90(data.retina(), number)[number:], (584, 565)),
+        )
     user.open(root / "fundus")
     user.predict("pmrnet-vessels")
-    for name, button in (
-        ("Predict, to the mask", user.panel.model.predict),
-        ("Approve and next, to the next mask", user.panel.correct.approve),
-    ):
-        seconds = statistics.median(watch(button.click, idle)[0] for _ in range(5))
-        print(f"{name} at 565x584: {1000 * seconds:.0f} ms")
+    print("565x584 with pmrnet-vessels:")
+    until_drawn("  Predict, to the mask", user.panel.model.predict.click, has_no("predict"))
+    until_drawn(
+        "  Approve and next, to the next mask",
+        user.panel.correct.approve.click,
+        has_no("open", "predict"),
+    )
+    time_tools(rounds=3)
+
+
+def time_large(path: Path, model: str) -> None:
+    user.open(path)
+    user.choose(user.panel.model.picker, model)
+    processes, peaks = [psutil.Process(), workers()[0]], [0, 0]
+
+    def watching(done: Callable[[], object]) -> Callable[[], object]:
+        def check() -> object:
+            peaks[:] = [
+                max(peak, each.memory_info().rss)
+                for peak, each in zip(peaks, processes, strict=True)
+            ]
+            return done()
+
+        return check
+
+    first, _ = watch(
+        user.panel.model.predict.click,
+        watching(lambda: user.panel.workspace.modelling.first_slice or idle()),
+    )
+    rest, stall = watch(lambda: None, watching(idle))
+    print(
+        f"{path.name} with {model}: first mask {first:.2f} s, all {first + rest:.1f} s, "
+        f"stall {stall:.2f} s; "
+        f"window {peaks[0] / 1e9:.2f} GB, child {peaks[1] / 1e9:.2f} GB"
+    )
+    time_tools(rounds=1)
+
+
+def time_all(count: int = 100) -> None:
+    user.open(inputs.photographs(root / "skin", count, (1500, 2000)))
+    user.choose(user.panel.model.picker, "polyresnet-skin")
+    seconds, stall = watch(user.panel.model.predict_all.click, has_no("all"))
+    print(f"Predict all, {count} of 2000x1500: {seconds:.1f} s, stall {1000 * stall:.0f} ms")
+    until_drawn(
+        "  Approve and next, to the next mask",
+        user.panel.correct.approve.click,
+        has_no("open", "predict"),
+    )
+    time_tools(rounds=1)
 
 
 def time_learning() -> None:
@@ -97,13 +193,9 @@ def time_learning() -> None:
 
 
 def time_painting() -> None:
-    image, mask = cell_image(shape=(512, 512))
-    volume = np.broadcast_to(image.astype(np.int16), (400, 512, 512))
-    nibabel.Nifti1Image(volume.T, np.diag([-1, -1, 2, 1])).to_filename(root / "volume.nii")
-    user.open(root / "volume.nii")
+    """In the volume that `time_large` left open."""
     case, layer = user.review.open, user.mask
-    case.take_mask(np.broadcast_to(mask, volume.shape))
-    plane, path = user.panel.workspace.layers.current_plane(), case.files.path("mask")
+    plane, path = user.panel.workspace.layers.view.current_plane(), case.files.path("mask")
 
     def paint_for(seconds: float) -> float:
         end, rng = time.perf_counter() + seconds, np.random.default_rng(0)
@@ -135,12 +227,15 @@ def time_painting() -> None:
 with tempfile.TemporaryDirectory() as scratch:
     root = Path(scratch)
     os.environ["PMRSEG_HOME"] = str(root / "home")
-    print(machine())
+    time_opening()
     user = Clinician()
     time_review()
     time_learning()
     png = save(root / "one.png", cell_image()[0]).read_bytes()
     time_listing("PNG files", lambda _: png, ".png")
     time_listing("DICOM files", dicom_file, "")
+    time_all()
+    time_large(inputs.chest(root), "pmrnet-lungs")
     time_painting()
+    time_large(inputs.nuclei(root, 4000, 6000), "pmrnet-nuclei")
     user.close()

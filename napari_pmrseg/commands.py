@@ -103,7 +103,7 @@ class Commands:
         ]
 
     def _slices(self) -> list[Command]:
-        correcting, plane = self._work.correcting, self._work.layers.flat_plane
+        correcting, plane = self._work.correcting, self._work.layers.view.flat_plane
         return [
             Command("Approve this slice", "A", self._approve_slice, self._no_slices),
             Command("Copy to the next slice", "C", self._copy, self._no_slices),
@@ -195,10 +195,10 @@ class Commands:
 
     def _approve_slice(self) -> None:
         case, layers = self._review.require_open(), self._work.layers
-        layers.require_planes()
+        layers.view.require_planes()
         self._review.save()
-        case.approve([plane := layers.current_plane()])
-        layers.show_plane(min(plane + 1, case.planes - 1))
+        case.approve([plane := layers.view.current_plane()])
+        layers.view.show_plane(min(plane + 1, case.planes - 1))
 
     def _flag(self) -> None:
         case = self._review.require_open()
@@ -210,12 +210,12 @@ class Commands:
 
     def _tidy(self, tool: cleanup.Tool) -> None:
         layers = self._work.layers
-        self._work.correcting.tidy(tool, layers.flat_plane(), layers.current_class())
+        self._work.correcting.tidy(tool, layers.view.flat_plane(), layers.current_class())
 
     def _copy(self) -> None:
         layers = self._work.layers
-        self._work.correcting.copy_to_next(layers.flat_plane())
-        layers.show_plane(layers.current_plane() + 1)
+        self._work.correcting.copy_to_next(layers.view.flat_plane())
+        layers.view.show_plane(layers.view.current_plane() + 1)
 
     def _nudge(self, way: int) -> None:
         case = self._review.require_open()

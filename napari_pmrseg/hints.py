@@ -6,11 +6,13 @@ import numpy as np
 from napari.layers import Labels
 from napari.utils import CyclicLabelColormap
 
+from napari_pmrseg.layer_data import LASTING_KEY
 from napari_pmrseg.layers import Layers
 from pmrseg.core.chances import unsure_places
 from pmrseg.core.cleanup import object_at
 from pmrseg.core.scan import Index
 from pmrseg.session import second_look
+from pmrseg.session.modelling import Modelling
 from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
@@ -22,18 +24,19 @@ LEGENDS = {
     "changes": "Green was added, red was removed.",
 }
 _COLOURS = {"unsure": ["#ff9100"], "changes": ["#00e676", "#ff1744"], "picked": ["#ffffff"]}
+_OPACITY = {"changes": 0.85, "preview": 0.6}
 _PLACE_ZOOM = 3
 
 
 class Hints:
     """One layer over the mask, which only ever holds the plane on screen."""
 
-    def __init__(self, layers: Layers, review: Review) -> None:
+    def __init__(self, layers: Layers, review: Review, modelling: Modelling) -> None:
         self.overlay: Overlay | None = None
         self.preview: float | None = None  # a threshold that is being dragged
         self.picked: Index | None = None  # a pixel of the object to point out
         self.peeking = False
-        self._layers, self._review = layers, review
+        self._layers, self._review, self._modelling = layers, review, modelling
         self._layer: Labels | None = None
         self._drawn: tuple[object, ...] = ()
         self._opacity: float | None = None  # the mask's, while that is out of the way
@@ -56,7 +59,7 @@ class Hints:
             self._review.tell(Notice("The model is sure of all that you have not decided."))
             return
         self.overlay, self.picked, self._place = "unsure", None, self._place + 1
-        self._layers.look_at(self._places[self._place - 1], _PLACE_ZOOM)
+        self._layers.view.look_at(self._places[self._place - 1], _PLACE_ZOOM)
         self._review.tell(Notice(f"Unsure place {self._place} of {len(self._places)}."))
 
     def tick(self) -> None:
@@ -65,7 +68,7 @@ class Hints:
             return
         self._veil(mask, self.peeking or self.preview is not None)
         kind = None if self.peeking else self._kind(case)
-        plane = self._layers.plane() if kind else ()
+        plane = self._layers.view.plane() if kind else ()
         state = (kind, plane, case.revision, case.record.approved, self.preview, self.picked)
         if state != self._drawn:
             self._drawn = state
@@ -77,12 +80,16 @@ class Hints:
     def _kind(self, case: OpenCase) -> str | None:
         if self.preview is not None or self.picked:
             return "picked" if self.preview is None else "preview"
+        if "predict" in self._review.jobs.running and self._modelling.first_slice:
+            return "preview"
         known = self.overlay != "unsure" or case.live.baseline.chances is not None
         return self.overlay if known else None
 
     def _labels(self, kind: str, case: OpenCase, plane: Index) -> np.ndarray:
         if self.preview is not None:
             return second_look.at_threshold(case, plane, self.preview)
+        if kind == "preview" and (first := self._modelling.first_slice):
+            return first[1] if first[0] == plane else np.zeros_like(first[1])
         if point := self.picked:
             if point[:-2] != plane or not case.mask[point]:
                 return np.zeros(case.mask.shape[-2:], bool)
@@ -92,14 +99,16 @@ class Hints:
     def _draw(self, labels: np.ndarray, kind: str, mask: Labels) -> None:
         data = np.broadcast_to(labels.astype(np.uint8), mask.data.shape)
         if self._layer is None or not self._layers.holds(self._layer):
-            self._layer = self._layers.add_over_mask(Labels, data=data, name="hints")
+            self._layer = self._layers.add_over_mask(
+                Labels, data=data, name="hints", metadata={LASTING_KEY: True}
+            )
         layer: Any = self._layer
         if layer.metadata.get("kind") != kind:
             own = [*_COLOURS.get(kind, ())]
             layer.colormap = CyclicLabelColormap(["transparent", *own]) if own else mask.colormap
             layer.metadata["kind"] = kind
         layer.contour = mask.contour if kind == "preview" else 0
-        layer.data, layer.opacity = data, self._opacity or (0.85 if kind == "changes" else 0.4)
+        layer.data, layer.opacity = data, self._opacity or _OPACITY.get(kind, 0.4)
         layer.visible, layer.editable = True, False
 
     def _veil(self, mask: Labels, veiled: bool) -> None:
@@ -110,5 +119,5 @@ class Hints:
             self._opacity, mask.opacity = None, self._opacity
 
     def _forget(self) -> None:
-        self._layer, self._drawn, self._places = None, (), []
+        self._drawn, self._places = (), []
         self.preview = self.picked = None

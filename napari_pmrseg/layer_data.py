@@ -13,6 +13,7 @@ LayerData = tuple[Any, dict[str, Any], str]
 FILES_KEY = "pmrseg.files"  # that an image was read from
 CASE_KEY = "pmrseg.case"  # a function that gives a mask's OpenCase, which cannot be copied
 CLASSES_KEY = "pmrseg.classes"  # likewise, the classes that the user named
+LASTING_KEY = "pmrseg.lasting"  # marks labels over the mask that may serve the next case too
 
 _CHANNEL_COLOURS = ("blue", "magenta", "yellow", "red", "cyan", "gray")
 _OPPOSITE = dict(zip("LRAPSI", "RLPAIS", strict=True))

@@ -1,6 +1,6 @@
 """The open case as napari's layers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,23 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils import CyclicLabelColormap
+from psygnal import Signal
 
-from napari_pmrseg.layer_data import CASE_KEY, CLASSES_KEY, FILES_KEY, image_layers, side_markers
+from napari_pmrseg.layer_data import (
+    CASE_KEY,
+    CLASSES_KEY,
+    FILES_KEY,
+    LayerData,
+    image_layers,
+    side_markers,
+)
+from napari_pmrseg.refilling import can_refill, refill
 from napari_pmrseg.undoing import perform, report_moves
+from napari_pmrseg.view import View
 from pmrseg.core.case import Case
 from pmrseg.core.classes import MAX_CLASSES, Classes
 from pmrseg.core.display import is_ct
-from pmrseg.core.errors import PmrsegError
-from pmrseg.core.scan import Index, Scan
+from pmrseg.core.scan import Scan
 from pmrseg.formats.limits import check_claim
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
@@ -26,12 +35,15 @@ _TOOL_SETTINGS = ("brush_size", "selected_label", "opacity", "contour", "mode")
 
 
 class Layers:
-    """Shows the review's case. Each case gets new layers, so undo never crosses between two."""
+    """Shows the review's case. Undo never crosses between two."""
+
+    mask_added = Signal(object)
 
     def __init__(self, viewer: Viewer, review: Review) -> None:
         self.mask: Labels | None = None
         self.image: Image | None = None
         self._viewer, self._review = viewer, review
+        self.view = View(viewer, lambda: self.mask)
         self._ours: list[Layer] = []
         self._adopted: dict[tuple[Path, ...], Image] = {}
         self._tools: dict[str, Any] = {"opacity": 0.6}
@@ -70,47 +82,6 @@ class Layers:
 
         self._review.open_pixels(scan, layer.name, origin, remember)
 
-    def plane(self) -> Index:
-        """The index of the slice on screen."""
-        if self.mask is None or self.mask.ndim == 2:
-            return ()
-        position = np.round(self.mask.world_to_data(self._viewer.dims.point)[:-2])
-        return tuple(map(int, position.clip(0, np.subtract(self.mask.data.shape[:-2], 1))))
-
-    def current_plane(self) -> int:
-        """Its number."""
-        plane, mask = self.plane(), self.mask
-        return (
-            int(np.ravel_multi_index(plane, mask.data.shape[:-2]))
-            if plane and mask is not None
-            else 0
-        )
-
-    def flat_plane(self) -> Index:
-        self.require_planes()
-        return self.plane()
-
-    def point_at(self, position: Sequence[float]) -> Index | None:
-        """The mask's pixel at a place in the world, if there is one."""
-        if self.mask is None:
-            return None
-        point = np.round(self.mask.world_to_data(position)).astype(int)
-        return (
-            tuple(point.tolist()) if ((point >= 0) & (point < self.mask.data.shape)).all() else None
-        )
-
-    def look_at(self, point: Index, zoom: float | None = None) -> None:
-        """With `zoom` times the size at which the whole image fits."""
-        if self.mask is not None:
-            camera, world = self._viewer.scene.camera, self.mask.data_to_world(point)
-            self._viewer.dims.set_point(range(-len(point), -2), world[:-2])
-            if zoom:
-                self._viewer.fit_to_view()
-                camera.zoom *= zoom
-            camera.center = [
-                world[axis - self._viewer.dims.ndim] for axis in self._viewer.dims.displayed
-            ]
-
     def current_class(self) -> int:
         return int(self.mask.selected_label or 1) if self.mask is not None else 1
 
@@ -121,18 +92,6 @@ class Layers:
 
     def line_px(self) -> int:
         return max(1, round(max(self.mask.data.shape[-2:]) / 500)) if self.mask is not None else 1
-
-    def require_planes(self) -> None:
-        """Raises in 3D, or when the user has turned the volume to look from the side."""
-        dims = self._viewer.dims
-        if sorted(dims.displayed) != [dims.ndim - 2, dims.ndim - 1]:
-            raise PmrsegError("Turn the view back to the slices first.")
-
-    def show_plane(self, number: int) -> None:
-        if self.mask is not None:
-            index = np.unravel_index(number, self.mask.data.shape[:-2])
-            point = self.mask.data_to_world((*index, 0, 0))[:-2]
-            self._viewer.dims.set_point(range(-self.mask.ndim, -2), point)
 
     def set_window(self, limits: tuple[float, float]) -> None:
         if self.image is not None:
@@ -168,9 +127,6 @@ class Layers:
         layer = self.add_over_mask(Labels, data=labels, name=name, colormap=colormap, opacity=1)
         layer.contour, layer.editable = self.line_px(), False
 
-    def give_keys_to_canvas(self) -> None:
-        self._viewer.window._qt_viewer.canvas.native.setFocus()
-
     def _colormap(self) -> CyclicLabelColormap:
         colours = map(self._classes.colour, range(1, MAX_CLASSES + 1))
         return CyclicLabelColormap(colors=["transparent", *colours])
@@ -184,65 +140,83 @@ class Layers:
 
     def _show(self) -> None:
         source, case = self._review.source, self._review.open
-        self._clear()
         if source is None:
+            self._clear()
             return
         scan = case.scan if case else source.scan
         image = self._adopted.get(source.case.files)
         if image is None or image not in self._viewer.layers or image.ndim != len(scan.mask_shape):
-            for data, options, kind in image_layers(scan, source.case.name) + side_markers(scan):
-                self._add(Layer.create(data, options, kind))
-            image = self._ours[0]
-            self._viewer.reset_view()
+            self._show_own(image_layers(scan, source.case.name) + side_markers(scan), case)
         else:  # the mask must not seem to belong to another image that covers this one
+            self._clear()
             self._viewer.layers.move(self._viewer.layers.index(image), len(self._viewer.layers))
-            image.visible = True
-        self.image = image
+            self.image, image.visible = image, True
         if case:
-            self._add_mask(case, image)
-            if image in self._ours and case.planes > 1:
-                self.show_plane(case.mask.shape[-3] // 2)
-            self.give_keys_to_canvas()
+            self._show_mask(case)
+            self.view.give_keys_to_canvas()
+        if self.image in self._ours:
+            self._viewer.reset_view()
+            if case and case.planes > 1:
+                self.view.show_plane(case.mask.shape[-3] // 2)
+
+    def _show_own(self, wanted: list[LayerData], case: OpenCase | None) -> None:
+        self._keep_tools()
+        on_top = list(self._viewer.layers)[-len(self._ours) :] == self._ours
+        if case and on_top and can_refill(self._ours, self.mask, wanted, case.mask):
+            refill(self._ours, wanted[0], case.mask)
+            return
+        self._clear()
+        for data, options, kind in wanted:
+            self._add(Layer.create(data, options, kind))
+        self.image = self._ours[0]
+
+    def _show_mask(self, case: OpenCase) -> None:
+        about = {CASE_KEY: lambda: case, CLASSES_KEY: lambda: self._review.worklist.classes}
+        layer = self.mask
+        if layer is None:
+            self.mask = layer = Labels(
+                case.mask,
+                name="mask",
+                colormap=self._colormap(),
+                metadata=about,
+                **_placing(self.image),
+            )
+            self._add(layer)
+            for name in _TRANSFORMS:
+                getattr(self.image.events, name).connect(self._follow_image)  # type: ignore[union-attr]
+            layer.events.data.connect(self._on_new_array)
+            layer.events.selected_label.connect(lambda _: self._review.changed.emit())
+            report_moves(layer)
+            self.mask_added.emit(layer)
+        layer.metadata = about
+        self.select(layer)
+        for name, value in self._tools.items():
+            if getattr(layer, name) != value:
+                setattr(layer, name, value)
+        case.live.perform = partial(perform, layer)
+
+    def _on_new_array(self, event: Any) -> None:
+        labels, case = np.asarray(event.source.data), self._review.open
+        if case and event.source is self.mask and self.shows(case):
+            case.live.labels = labels
 
     def _add(self, layer: Layer) -> None:
         self._ours.append(layer)
         self._viewer.add_layer(layer)
 
-    def _clear(self) -> None:
+    def _keep_tools(self) -> None:
         if self.mask is not None:
             self._tools = {name: getattr(self.mask, name) for name in _TOOL_SETTINGS}
             if self.mask.metadata[CASE_KEY]().record.numbered:  # that was an object, not a class
                 self._tools["selected_label"] = 1
+
+    def _clear(self) -> None:
+        self._keep_tools()
         ours, self._ours, self.mask, self.image = self._ours, [], None, None
         if present := [layer for layer in reversed(ours) if layer in self._viewer.layers]:
             with self._viewer.layers.batched_update():  # one garbage collection, not one each
                 for layer in present:
                     self._viewer.layers.remove(layer)
-
-    def _add_mask(self, case: OpenCase, image: Image) -> None:
-        self.mask = layer = Labels(
-            case.mask,
-            name="mask",
-            colormap=self._colormap(),
-            metadata={
-                CASE_KEY: lambda: case,
-                CLASSES_KEY: lambda: self._review.worklist.classes,
-            },
-            **_placing(image),
-        )
-        self._add(layer)
-        for name, value in self._tools.items():
-            setattr(layer, name, value)
-        for name in _TRANSFORMS:
-            getattr(image.events, name).connect(self._follow_image)
-
-        def on_new_array() -> None:
-            case.live.labels = np.asarray(layer.data)
-
-        layer.events.data.connect(on_new_array)
-        layer.events.selected_label.connect(lambda _: self._review.changed.emit())
-        report_moves(layer)
-        case.live.perform = partial(perform, layer)
 
     def _follow_image(self, event: Any) -> None:
         for layer in self._ours:

@@ -109,4 +109,4 @@ class MeasurementTable(Part):
         if (index := self.table.currentIndex()).isValid():
             self.workspace.hints.picked = point = self.rows.rows[index.row()][1]
             if point:
-                self.workspace.layers.look_at(point)
+                self.workspace.layers.view.look_at(point)

@@ -28,7 +28,7 @@ class PartLayer:
         return self._drawing and self._layers.holds(self._layer)
 
     def draw(self) -> None:
-        self._layers.require_planes()
+        self._layers.view.require_planes()
         layer = self._redraw()
         self._drawing, layer.editable, layer.current_edge_color = True, True, _DRAWN
         self._layers.select(layer)

@@ -30,7 +30,8 @@ class Pointer:
         self.tool: ClickTool | None = None
         self._layers, self._review = layers, review
         self._first: Index | None = None
-        review.shown.connect(self._attach)
+        layers.mask_added.connect(self._attach)
+        review.shown.connect(self._forget_first)
 
     def take(self, tool: ClickTool | None) -> None:
         self.tool, self._first = tool, None
@@ -39,13 +40,14 @@ class Pointer:
             self._layers.select(mask)
             mask.mode, mask.cursor = "pan_zoom", "cross" if tool else "standard"
 
-    def _attach(self) -> None:
+    def _attach(self, mask: Labels) -> None:
+        mask.mouse_drag_callbacks.insert(0, self._on_press)
+        mask.events.mode.connect(self._on_mode)
+        if self.tool:
+            mask.cursor = "cross"
+
+    def _forget_first(self) -> None:
         self._first = None
-        if (mask := self._layers.mask) is not None:
-            mask.mouse_drag_callbacks.insert(0, self._on_press)
-            mask.events.mode.connect(self._on_mode)
-            if self.tool:
-                mask.cursor = "cross"
 
     def _on_mode(self, event: Any) -> None:
         if self.tool and event.source.mode != "pan_zoom":
@@ -53,20 +55,20 @@ class Pointer:
             self._review.changed.emit()
 
     def _on_press(self, layer: Labels, event: Any) -> Iterator[None]:
-        point, start = self._layers.point_at(event.position), np.array(event.pos)
+        point, start = self._layers.view.point_at(event.position), np.array(event.pos)
         if point and layer.mode == "paint":
             self._brush_one_object(layer, point)
-        tool = self.tool if event.button == _LEFT else None
+        case, tool = self._review.open, self.tool if event.button == _LEFT else None
         yield
         while event.type == "mouse_move":
             tool = tool if np.abs(event.pos - start).max() <= _STILL_PX else None
             yield
-        if tool and point and layer is self._layers.mask:
+        if tool and point and case is self._review.open:
             with self._review.reporting():
                 self._use(tool, point)
 
     def _use(self, tool: ClickTool, point: Index) -> None:
-        self._layers.require_planes()
+        self._layers.view.require_planes()
         self._review.require_settled()
         first, self._first = self._first, None
         if tool.second_hint and first is None:

@@ -43,11 +43,15 @@ class Workspace(QObject):
         self.parts = PartLayer(self.layers, review)
         self.modelling = modelling = Modelling(review)
         self.improving = Improving(review, modelling)
+        modelling.plane_on_screen = self.layers.view.plane
         editor = Editor(review)
         self.correcting = Correcting(review, modelling, editor)
         self.numbering = Numbering(review, modelling, editor)
         self.thumbnails = Thumbnails(review)
-        self.pointer, self.hints = Pointer(self.layers, review), Hints(self.layers, review)
+        self.pointer, self.hints = (
+            Pointer(self.layers, review),
+            Hints(self.layers, review, modelling),
+        )
         self.commands = Commands(self, viewer)
         self.window = window
 

@@ -79,7 +79,6 @@ def main(
 ) -> None:
     options, where = TrainingOptions(steps=steps, batch=24, rate=6e-3), pick_device(device)
     (network, card), scenes = _start(), Scenes(data)
-    network.to(where, memory_format=torch.channels_last).train()
     pool: dict[int, _Episode] = {}
 
     def loss_at(step: int) -> Tensor:
@@ -100,7 +99,7 @@ def main(
     with Progress() as bar:
         row = bar.add_task(out.stem, total=1)
         run = descend(
-            network, loss_at, Schedule(options, len(scenes)),
+            network, where, loss_at, Schedule(options, len(scenes)),
             lambda progress: bar.update(row, completed=progress.fraction),
             (checkpoints / out.name, options.model_dump_json()),
         )  # fmt: skip

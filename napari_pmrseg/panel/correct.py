@@ -38,7 +38,7 @@ class CorrectStep(Part):
         self.note = QLineEdit()
         self.note.setPlaceholderText("Note")
         self.note.textEdited.connect(self.slot(self._annotate))
-        self.note.returnPressed.connect(workspace.layers.give_keys_to_canvas)
+        self.note.returnPressed.connect(workspace.layers.view.give_keys_to_canvas)
         self.flag = QCheckBox("Second opinion")
         self.flag.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.flag.clicked.connect(self.slot(self._annotate))

@@ -34,6 +34,8 @@ class ModelStep(Part):
         fill(self.picker, [(each.name, each.name) for each in models], model.name)
         for index, each in enumerate(models):
             self.picker.setItemData(index, _in_full(each.card), Qt.ItemDataRole.ToolTipRole)
+        device = self.modelling.predictor.device
+        self.heading.setText(f"Model, on the {device}" if device else "Model")
         self.picker.setToolTip(_in_full(model.card))
         show_text(self.about, model.card.summary())
         show_text(self.caution, self.modelling.caution)

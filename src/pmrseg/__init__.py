@@ -7,12 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pmrseg.api import evaluate, finetune, load_model, predict_files, train
-    from pmrseg.core.errors import Cancelled, PmrsegError, Stopped, UnfamiliarImage
+    from pmrseg.api import evaluate, finetune, load_model, train
+    from pmrseg.core.errors import Cancelled, GpuFull, PmrsegError, Stopped, UnfamiliarImage
     from pmrseg.core.measure import measure
     from pmrseg.core.options import TrainingOptions
     from pmrseg.core.scan import Scan
     from pmrseg.engine.clicks import refine
+    from pmrseg.engine.files import predict_files
     from pmrseg.formats.export import write_mask
     from pmrseg.formats.reading import read_image
     from pmrseg.store.library import list_models
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Cancelled": "core.errors",
+    "GpuFull": "core.errors",
     "PmrsegError": "core.errors",
     "Scan": "core.scan",
     "Stopped": "core.errors",
@@ -28,6 +30,7 @@ _HOMES = {
     "list_models": "store.library",
     "measure": "core.measure",
     "measure_files": "store.study",
+    "predict_files": "engine.files",
     "read_image": "formats.reading",
     "refine": "engine.clicks",
     "write_mask": "formats.export",
@@ -35,6 +38,7 @@ _HOMES = {
 
 __all__ = [
     "Cancelled",
+    "GpuFull",
     "PmrsegError",
     "Scan",
     "Stopped",

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,11 +10,11 @@ import torch
 
 from pmrseg.core.card import OWN, DataSource, ModelCard, Preprocessing
 from pmrseg.core.classes import Classes, class_names
-from pmrseg.core.errors import ImageError, ModelError, StorageError, TrainingError, explained
+from pmrseg.core.errors import ModelError, TrainingError, explained
 from pmrseg.core.files import refuse_existing, require_writable
 from pmrseg.core.labels import LabelKind
 from pmrseg.core.options import FINETUNE, PRESETS, TrainingOptions
-from pmrseg.core.progress import OnProgress, ignore_progress, part
+from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.core.verdict import Verdict
 from pmrseg.engine.device import pick_device
 from pmrseg.engine.evaluate import Evaluation, score
@@ -24,20 +24,11 @@ from pmrseg.engine.predict import Model
 from pmrseg.engine.train import fit
 from pmrseg.engine.weights import load_network, save_network
 from pmrseg.formats.dataset import Dataset
-from pmrseg.formats.export import check_format, mask_path, refuse_source, write_mask
 from pmrseg.formats.listing import list_cases
-from pmrseg.formats.reading import read_case
-from pmrseg.store.library import ModelEntry, caution_for, find_model
+from pmrseg.store.library import ModelEntry, find_model
 from pmrseg.store.model_file import SUFFIX
 
 PathLike = str | os.PathLike[str]
-
-
-@dataclass
-class Predicted:
-    written: list[Path] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # one sentence for each case without a mask
-    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -56,50 +47,6 @@ def load_model(model: PathLike, device: str = "auto", *, object_size: float | No
     """
     entry = find_model(model).for_objects_of(object_size)
     return Model(load_network(entry), entry.card, pick_device(device))
-
-
-def predict_files(
-    model: PathLike,
-    inputs: PathLike | Iterable[PathLike],
-    out: PathLike,
-    *,
-    format: str | None = None,
-    instances: bool = False,
-    axes: str | None = None,
-    channel: int | None = None,
-    object_size: float | None = None,
-    device: str = "auto",
-    overwrite: bool = False,
-    on_progress: OnProgress = ignore_progress,
-) -> Predicted:
-    """Write a mask into `out` for every case in some files and folders."""
-    check_format(format)
-    loaded, out = load_model(model, device, object_size=object_size), Path(out)
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    listing = list_cases(map(Path, paths), leave_out=out)
-    if not listing.cases and not listing.problems:
-        raise ImageError("There are no images to predict in that folder.")
-    require_writable(out)
-    sources = {file.resolve() for case in listing.cases for file in case.files}
-    result = Predicted(problems=listing.problems)
-    for done, case in enumerate(listing.cases):
-        try:
-            scan = read_case(case).read_as(axes, channel)
-            path = mask_path(out, case, scan, format)
-            refuse_source(path, sources)
-            refuse_existing(path, overwrite)
-            mask = loaded.segment(scan, part(on_progress, done, len(listing.cases)), instances)
-            write_mask(
-                path, mask, scan, format=format, classes=loaded.card.classes,
-                colours=loaded.card.colours, instances=instances, overwrite=overwrite,
-            )  # fmt: skip
-        except (ImageError, StorageError) as error:
-            result.problems.append(case.about(str(error)))
-        else:
-            result.written.append(path)
-            remarks = (*scan.warnings, caution_for(scan, loaded.card))
-            result.warnings += map(case.about, filter(None, remarks))
-    return result
 
 
 def evaluate(

@@ -7,6 +7,7 @@ import json
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -30,6 +31,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+_LOG_SECONDS = 10
 
 Model = Annotated[str, Option(help="A model's name, or a .safetensors file.")]
 Images = Annotated[Path, Option(help="A folder of images.")]
@@ -72,15 +75,20 @@ def predict(
     axes: Annotated[str | None, Option(help="What the axes are, as in ZYX or CYX.")] = None,
     object_size: ObjectSize = None,
     device: Device = "auto",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Spread the cases over this Dask cluster.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a mask for each image."""
+    """Write a mask for each image. If it is stopped, the same command goes on from there."""
     with _working("Predicting") as on_progress:
         result = pmrseg.predict_files(
             model, inputs, out, format=format, axes=axes, channel=channel, object_size=object_size,
-            instances=instances, device=device, overwrite=overwrite, on_progress=on_progress,
+            instances=instances, device=device, scheduler=scheduler, overwrite=overwrite,
+            on_progress=on_progress,
         )  # fmt: skip
-    print(f"Masks written to {out}: {len(result.written)}")
+    earlier = f", of which {result.resumed} before the run was stopped" * bool(result.resumed)
+    print(f"Masks written to {out}: {len(result.written)}{earlier}")
     _finish(result.warnings, result.problems)
 
 
@@ -231,15 +239,22 @@ def _plain_errors() -> Iterator[None]:
 
 @contextmanager
 def _working(label: str) -> Iterator["OnProgress"]:
-    """A progress bar, where there is a terminal to show it."""
+    """A progress bar in a terminal, and otherwise a line now and then, as for a log."""
     from rich.console import Console
     from rich.progress import Progress as Bar
 
-    hidden = not sys.stderr.isatty()
-    bar = Bar(console=Console(stderr=True), transient=True, disable=hidden)
+    bar = Bar(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    task, due = bar.add_task(label, total=1), time.monotonic() + _LOG_SECONDS
+
+    def show(progress: "Progress") -> None:
+        nonlocal due
+        bar.update(task, completed=progress.fraction)
+        if bar.disable and time.monotonic() > due:
+            print(f"{label}: {progress.fraction:.0%}", file=sys.stderr, flush=True)
+            due = time.monotonic() + _LOG_SECONDS
+
     with _plain_errors(), bar:
-        task = bar.add_task(label, total=1)
-        yield lambda progress: bar.update(task, completed=progress.fraction)
+        yield show
 
 
 @contextmanager

@@ -6,23 +6,23 @@ import queue
 import sys
 import threading
 import time
-from pathlib import Path
+import warnings
 from typing import IO
 
 import numpy as np
 import torch
 
 from pmrseg.api import load_model
-from pmrseg.core.errors import Stopped, sentence
+from pmrseg.core.chances import packed
+from pmrseg.core.errors import GpuFull, Stopped, WorkerError, sentence
 from pmrseg.core.holdout import unseen_patients
 from pmrseg.core.progress import OnProgress, Progress
-from pmrseg.core.scan import Scan
 from pmrseg.core.verdict import Verdict
 from pmrseg.engine.clicks import click_model
-from pmrseg.engine.device import pick_device
+from pmrseg.engine.device import device_name, pick_device
 from pmrseg.engine.finetune import Round
 from pmrseg.engine.judge import Judge
-from pmrseg.engine.predict import Model
+from pmrseg.engine.order import loaded
 from pmrseg.engine.weights import save_network
 from pmrseg.jobs.messages import (
     Check,
@@ -41,20 +41,14 @@ from pmrseg.store.approved import ApprovedCases
 from pmrseg.store.library import find_model, list_models, path_for_improved
 
 _Request = tuple[Message, np.ndarray | None]
+_Reply = tuple[Done, np.ndarray | None]
 _stopped = threading.Event()
 
 
-@functools.lru_cache(maxsize=2)
-def _model(path: Path, model_id: str, device: str, object_size: float | None) -> Model:
-    return load_model(path, device, object_size=object_size)
-
-
-def _predict(request: Predict, pixels: np.ndarray, on_progress: OnProgress) -> np.ndarray:
-    scan = Scan(
-        pixels, request.axes, channel=request.channel, invert_for_display=request.invert_for_display
-    )
-    model = _model(request.model, request.model_id, request.device, request.object_size)
-    return model.chances(scan, on_progress)
+def _predict(request: Predict, picture: np.ndarray, on_progress: OnProgress) -> _Reply:
+    model = loaded(str(request.model), request.model_id, request.device, request.object_size)
+    chances = packed(model.logits(picture, on_progress).numpy())
+    return Done(device=device_name(model.device)), chances
 
 
 def _improve(request: Improve, on_progress: OnProgress) -> Done:
@@ -108,17 +102,25 @@ def _answer(request: _Request, replies: IO[bytes]) -> None:
         case Improve() | Check() | Predict(background=True):
             _give_way()
     try:
-        match request:
-            case Predict() as predict, np.ndarray() as pixels:
-                send(replies, Done(), _predict(predict, pixels, report))
-            case Look() as look, np.ndarray() as prompt:
-                send(replies, Done(), click_model(look.device)(prompt, look.careful))
-            case Improve() as improve, None:
-                send(replies, _improve(improve, report))
-            case Check() as check, None:
-                send(replies, _check(check))
+        with warnings.catch_warnings(record=True, action="always", category=GpuFull) as caught:
+            done, array = _do(request, report)
+        told = [str(each.message) for each in caught if each.category is GpuFull]
+        send(replies, done.model_copy(update={"warning": " ".join(told[:1])}), array)
     except Exception as error:
         send(replies, Failed(sentence=sentence(error)))
+
+
+def _do(request: _Request, on_progress: OnProgress) -> _Reply:
+    match request:
+        case Predict() as predict, np.ndarray() as picture:
+            return _predict(predict, picture, on_progress)
+        case Look() as look, np.ndarray() as prompt:
+            return Done(), click_model(look.device)(prompt, look.careful)
+        case Improve() as improve, None:
+            return _improve(improve, on_progress), None
+        case Check() as check, None:
+            return _check(check), None
+    raise WorkerError("The background process was asked for something that it cannot do.")
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
 """These skip without a GPU: pytest tests/engine/test_gpu.py"""
 
+import numpy as np
 import pytest
 import torch
 from skimage import data
 
 import pmrseg
-from samples import cell_image, save
+from samples import cell_image, dice, disc, picture_of, save
 
 pytestmark = pytest.mark.parametrize(
     "device",
@@ -19,12 +20,49 @@ pytestmark = pytest.mark.parametrize(
 )
 
 
+def picture_for(name):
+    body = disc(128, 128, 110, (256, 256))
+    lungs = disc(128, 80, 40, body.shape) | disc(128, 176, 40, body.shape)
+    spot = picture_of(disc(48, 64, 25))[..., None]
+    return {
+        "vessels": data.retina(),
+        "nuclei": np.tile(cell_image(shape=(300, 300))[0], (10, 10)),  # for batches of tiles
+        "lungs": picture_of(body & ~lungs) * 6.8 - 1130,
+    }.get(name.partition("-")[2], [220, 170, 150] - spot * [0.5, 0.7, 0.7])
+
+
 def test_masks_agree_with_the_cpus(device):
     assert pmrseg.load_model("pmrnet-nuclei").device.type == device
     for model in pmrseg.list_models():
-        image = data.retina() if "vessels" in model.name else cell_image(shape=(1100, 1300))[0]
-        masks = [pmrseg.load_model(model.name, where).predict(image) for where in ("cpu", device)]
-        assert (masks[0] != masks[1]).mean() < 0.003, model.name
+        picture = picture_for(model.name)
+        masks = [pmrseg.load_model(model.name, where).predict(picture) for where in ("cpu", device)]
+        assert dice(*masks) >= 0.99, model.name
+
+
+def test_a_replayed_pass_reads_its_own_image(device):
+    pictures = [cell_image(seed)[0] for seed in range(4)]
+    stack = pmrseg.load_model("pmrnet-nuclei", device).predict(np.stack(pictures))
+    for mask, picture in zip(stack, pictures, strict=True):
+        assert dice(mask, pmrseg.load_model("pmrnet-nuclei", "cpu").predict(picture)) >= 0.99
+
+
+def test_a_click_agrees_with_the_cpus(device):
+    wanted = disc(48, 64, 25)
+    mask = pmrseg.refine(picture_of(wanted), wanted & False, [(48, 64, 1)], device=device)
+    assert dice(mask, wanted) > 0.9
+
+
+def test_without_memory_the_cpu_takes_over(device):
+    model, picture = pmrseg.load_model("pmrnet-nuclei", device), picture_for("a-nuclei")
+    limit = getattr(torch, device).set_per_process_memory_fraction
+    getattr(torch, device).empty_cache()
+    limit(1e-4)
+    try:
+        with pytest.warns(pmrseg.GpuFull):
+            assert model.predict(picture).any()
+    finally:
+        limit(1.0)
+    assert model.device.type == "cpu"
 
 
 def test_a_fine_tune_learns(device, cells, tmp_path):

@@ -119,7 +119,6 @@ def test_bfloat16_gives_the_same_mask(name):
 def test_reduced_precision_only_where_the_processor_has_it():
     if not torch.cpu._is_avx512_bf16_supported():
         assert fastest_dtype(torch.device("cpu")) == torch.float32
-    assert fastest_dtype(torch.device("mps")) == torch.float32
 
 
 def test_bad_input_is_explained(nuclei):

@@ -155,6 +155,20 @@ def test_slices_are_copied_and_filled_between(user, tmp_path):
     assert user.mask.data.any((1, 2)).nonzero()[0].tolist() == [0, 6]
 
 
+def test_the_slice_on_screen_is_shown_first(user, tmp_path):
+    volume = np.stack([np.tile(disc(48, 20 + z, 10), (3, 3)) for z in range(41)])
+    tifffile.imwrite(path := tmp_path / "stack.tif", picture_of(volume), metadata={"axes": "ZYX"})
+    user.open(path)
+    user.predict(wait=False)
+    wait_until(lambda: "hints" in user.viewer.layers)
+    assert dice(user.viewer.layers["hints"].data[20], volume[20]) > 0.9
+    assert not user.mask.data.any()
+    user.settle()
+    wait_until(lambda: not user.viewer.layers["hints"].visible)
+    assert dice(user.mask.data, volume) > 0.9
+    assert user.panel.model.heading.text().startswith("Model, on the ")
+
+
 def test_a_whole_review_from_the_keyboard(user, tmp_path):
     images = cell_folders(tmp_path, 4) / "images"
     save(images / "cell2.png", np.full((96, 128), 20, np.uint8))

@@ -85,14 +85,28 @@ def test_it_can_learn(build):
     assert losses[-1] < 0.6 * losses[0]
 
 
-def test_tuning_keeps_the_answer(build):
+@pytest.mark.parametrize("shape", [(45, 50), (1, 1), (7, 200)])
+def test_tuning_keeps_the_answer(build, shape, monkeypatch):
     network = build(2)
     for _ in range(5):
         network(torch.randn(2, 3, 64, 64) * 3 + 1)  # so that each norm has statistics to fold
-    images = torch.randn(1, 3, 45, 50)
-    fast = tuned(network.eval(), torch.device("cpu"), torch.float32)
+    images = torch.randn(1, 3, *shape)
+    fast = tuned(network.eval())
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in fast.modules())
-    torch.testing.assert_close(fast(images), network(images), atol=1e-4, rtol=1e-4)
+    packed = images.contiguous(memory_format=torch.channels_last)
+    torch.testing.assert_close(fast(packed), network(images), atol=1e-4, rtol=1e-4)
+    # As on a GPU or an Apple computer, which lack oneDNN.
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    torch.testing.assert_close(tuned(network)(packed), network(images), atol=1e-4, rtol=1e-4)
+
+
+def test_the_packed_layout_gives_the_same_gradients(build):
+    network, images, found = build(1).double(), torch.randn(2, 3, 64, 64).double(), []
+    for layout in (torch.contiguous_format, torch.channels_last):
+        network.to(memory_format=layout).zero_grad()
+        network(images.contiguous(memory_format=layout)).square().mean().backward()
+        found.append([each.grad.clone() for each in network.parameters() if each.grad is not None])
+    torch.testing.assert_close(*found)
 
 
 @pytest.mark.parametrize("network", [PMRNet, PolyResNet])

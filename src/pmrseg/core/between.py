@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from pmrseg.core.cleanup import bounds, fill_holes
 from pmrseg.core.labels import values_in
@@ -29,10 +29,10 @@ def _morphed(ends: list[np.ndarray], count: int) -> Iterator[np.ndarray]:
     if len(depths) == 1:  # it tapers to nothing
         depths.insert(int(ends[0].any()), depths[0] - depths[0].max())
     else:
-        drift = np.subtract(*(ndimage.center_of_mass(end) for end in ends[::-1]))
+        drift = np.subtract(*(scipy.ndimage.center_of_mass(end) for end in ends[::-1]))
     for share in np.linspace(0, 1, count + 2)[1:-1]:
         start, stop = (
-            ndimage.shift(depth, way * drift, order=1, mode="nearest")
+            scipy.ndimage.shift(depth, way * drift, order=1, mode="nearest")
             for depth, way in zip(depths, (share, share - 1), strict=True)
         )
         yield (1 - share) * start + share * stop > 0
@@ -40,5 +40,5 @@ def _morphed(ends: list[np.ndarray], count: int) -> Iterator[np.ndarray]:
 
 def _depth(marked: np.ndarray) -> np.ndarray:
     """The distance to the outline, negative outside it."""
-    inside = ndimage.distance_transform_edt(np.pad(marked, 1))[1:-1, 1:-1]
-    return np.where(marked, inside - 0.5, 0.5 - ndimage.distance_transform_edt(~marked))
+    inside = scipy.ndimage.distance_transform_edt(np.pad(marked, 1))[1:-1, 1:-1]
+    return np.where(marked, inside - 0.5, 0.5 - scipy.ndimage.distance_transform_edt(~marked))

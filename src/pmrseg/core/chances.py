@@ -14,6 +14,7 @@ _STEPS = 16
 _EVEN = 127
 _CLASS_BITS, _CLOSENESS = 8, 13
 _UNSURE = math.log(0.8 / 0.2)
+_ROWS_AT_ONCE = 32
 _SAMPLES = 2**22
 _PLACES_ACROSS, _MOST_PLACES = 16, 30
 
@@ -21,9 +22,10 @@ _PLACES_ACROSS, _MOST_PLACES = 16, 30
 def packed(logits: np.ndarray) -> np.ndarray:
     """From (classes, H, W) logits, the background's being 0."""
     best = logits.max(0) if len(logits) > 1 else logits[0]
-    odds = np.ceil(best * _STEPS)
-    odds += _EVEN
-    chances = odds.clip(0, 255, out=odds).astype(np.uint8)
+    chances = np.empty(best.shape, np.uint8)
+    for start in range(0, len(best), _ROWS_AT_ONCE):  # which stay in the processor's cache
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        chances[rows] = (np.ceil(best[rows] * _STEPS) + _EVEN).clip(0, 255)
     if len(logits) == 1:
         return chances
     label, second = np.zeros(best.shape, np.uint16), np.full_like(best, -np.inf)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import wraps
 
 import numpy as np
-from scipy import ndimage
-from skimage.measure import label as connected
+import scipy
+import skimage
 
 Tool = Callable[[np.ndarray], np.ndarray]
 
@@ -44,16 +44,18 @@ def with_class(mask: np.ndarray, label: int, marked: np.ndarray) -> np.ndarray:
 
 
 def object_at(mask: np.ndarray, point: tuple[int, ...]) -> np.ndarray:
-    pieces = connected(mask == mask[point])
+    pieces = skimage.measure.label(mask == mask[point])
     return pieces == pieces[point]
 
 
 def grown(marked: np.ndarray, pixels: int) -> np.ndarray:
     """By an octagon in each plane, which is nearly as round as a disc and far quicker."""
-    square, cross = round(0.41 * pixels), ndimage.generate_binary_structure(2, 1)
-    marked = ndimage.maximum_filter(marked, 2 * square + 1, axes=(-2, -1)) if square else marked
+    square, cross = round(0.41 * pixels), scipy.ndimage.generate_binary_structure(2, 1)
+    marked = (
+        scipy.ndimage.maximum_filter(marked, 2 * square + 1, axes=(-2, -1)) if square else marked
+    )
     cross = cross.reshape((1,) * (marked.ndim - 2) + (3, 3))
-    return ndimage.binary_dilation(marked, cross, pixels - square)
+    return scipy.ndimage.binary_dilation(marked, cross, pixels - square)
 
 
 def _by_plane(tool: Callable[[np.ndarray, int], np.ndarray]) -> Tool:
@@ -70,7 +72,7 @@ def _by_plane(tool: Callable[[np.ndarray, int], np.ndarray]) -> Tool:
 
 @_by_plane
 def fill_holes(marked: np.ndarray, step: int) -> np.ndarray:
-    gaps, _ = ndimage.label(np.pad(~marked, 1, constant_values=True))
+    gaps, _ = scipy.ndimage.label(np.pad(~marked, 1, constant_values=True))
     return (gaps != gaps[0, 0])[1:-1, 1:-1]
 
 
@@ -78,7 +80,7 @@ def fill_holes(marked: np.ndarray, step: int) -> np.ndarray:
 def smooth(marked: np.ndarray, step: int) -> np.ndarray:
     shades = marked.astype(np.float32)
     for _ in range(2):
-        shades = ndimage.uniform_filter(shades, 2 * step + 1)
+        shades = scipy.ndimage.uniform_filter(shades, 2 * step + 1)
     return shades > 0.5
 
 
@@ -110,6 +112,6 @@ def drop_specks(labels: np.ndarray) -> np.ndarray:
 def _chosen(labels: np.ndarray, choose: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     marked = labels != 0
     if (part := marked[box := bounds(marked)]).size:
-        objects = connected(labels[box])[part] - 1
+        objects = skimage.measure.label(labels[box])[part] - 1
         part[part.copy()] = choose(np.bincount(objects))[objects]
     return marked

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from pmrseg.core.errors import ImageError, explained
 
@@ -17,14 +17,14 @@ class Click(NamedTuple):
 
 def largest_error(mask: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """How deep each pixel lies in the largest missed or extra region of an (H, W) boolean mask."""
-    missed, count = ndimage.label(wanted & ~mask)
-    extra, _ = ndimage.label(mask & ~wanted)
+    missed, count = scipy.ndimage.label(wanted & ~mask)
+    extra, _ = scipy.ndimage.label(mask & ~wanted)
     regions = np.where(extra, extra + count, missed)
     depth = np.zeros(mask.shape, np.float32)
     if regions.any():
         largest = regions == np.bincount(regions.ravel())[1:].argmax() + 1
-        (box,) = ndimage.find_objects(largest.view(np.uint8))
-        depth[box] = ndimage.distance_transform_edt(np.pad(largest[box], 1))[1:-1, 1:-1]
+        (box,) = scipy.ndimage.find_objects(largest.view(np.uint8))
+        depth[box] = scipy.ndimage.distance_transform_edt(np.pad(largest[box], 1))[1:-1, 1:-1]
     return depth
 
 

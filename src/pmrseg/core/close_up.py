@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from pmrseg.core.clicks import Click
 from pmrseg.core.margins import Box
@@ -71,7 +71,7 @@ class CloseUp:
         high = np.where((high >= SIDE) & (self.start + self.sides < self.shape), 1.25 * SIDE, high)
         sides = _ROOM * (high - low) * cell
         sides = np.maximum(sides, sides.max() / _LONGEST_ASPECT)
-        radius = ndimage.distance_transform_edt(np.pad(region, 1), cell).max()
+        radius = scipy.ndimage.distance_transform_edt(np.pad(region, 1), cell).max()
         gap = distance_from(spot).min(where=region, initial=SIDE) * cell.max()
         if sides.max() > (widest := max(_THIN * radius, 4 * gap)):
             centre = self.start + np.add(spot[:2], 0.5) * cell

@@ -42,6 +42,14 @@ class UnfamiliarImage(UserWarning):
     """An image is far from what the model learned from."""
 
 
+class GpuFull(UserWarning):
+    """The work went on, more slowly, on the CPU."""
+
+
+class NoMemoryError(TrainingError):
+    """Even the smallest batch does not fit."""
+
+
 class Cancelled(Exception):  # noqa: N818 - a request, not a fault
     """Raised by a progress callback to stop the work that called it."""
 

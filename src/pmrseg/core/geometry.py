@@ -5,9 +5,8 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy import optimize, sparse, spatial
-from scipy.spatial.distance import pdist
-from skimage.morphology import skeletonize
+import scipy
+import skimage
 
 Spacing = tuple[float, ...]
 
@@ -38,7 +37,7 @@ def _directions(spacing: Spacing) -> list[tuple[tuple[int, ...], float]]:
     normals = np.random.default_rng(0).standard_normal((4000, len(spacing)))
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     crossings = abs(normals @ np.multiply(offsets, spacing).T)
-    weights, _ = optimize.nnls(crossings, np.ones(len(normals)))
+    weights, _ = scipy.optimize.nnls(crossings, np.ones(len(normals)))
     return [(offset, weight) for offset, weight in zip(offsets, weights, strict=True) if weight]
 
 
@@ -51,21 +50,21 @@ def longest_diameter(inside: np.ndarray, spacing: Spacing) -> float:
     faces = np.vstack([np.eye(inside.ndim), -np.eye(inside.ndim)]) * min(spacing) / 2
     points = (pixels[:, None] * spacing + faces).reshape(-1, inside.ndim)
     if len(points) > _FEW_POINTS:
-        points = points[spatial.ConvexHull(points).vertices]
-    return float(pdist(points).max())
+        points = points[scipy.spatial.ConvexHull(points).vertices]
+    return float(scipy.spatial.distance.pdist(points).max())
 
 
 def centre_line_lengths(objects: np.ndarray, spacing: Spacing) -> np.ndarray:
     """Of the skeletons of (H, W) objects 1, 2, ..., branches included."""
-    skeleton = skeletonize(objects > 0)
+    skeleton = skimage.morphology.skeletonize(objects > 0)
     points = np.argwhere(skeleton)
-    one, other = spatial.KDTree(points).query_pairs(1.5, output_type="ndarray").T
+    one, other = scipy.spatial.KDTree(points).query_pairs(1.5, output_type="ndarray").T
     # A diagonal step counts only where it does not cut the corner of two straight ones.
     corners = [skeleton[points[a, 0], points[b, 1]] for a, b in ((one, other), (other, one))]
     linked = (points[one] == points[other]).any(1) | ~(corners[0] | corners[1])
     one, other = one[linked], other[linked]
-    links = sparse.coo_array((np.ones(len(one)), (one, other)), shape=(len(points),) * 2)
-    neighbours = (links + links.T + sparse.eye_array(len(points))).tocsr()
+    links = scipy.sparse.coo_array((np.ones(len(one)), (one, other)), shape=(len(points),) * 2)
+    neighbours = (links + links.T + scipy.sparse.eye_array(len(points))).tocsr()
     places = points * np.array(spacing)
     for _ in range(2):  # which takes the staircase out
         places = neighbours @ places / neighbours.sum(1)[:, None]

@@ -1,9 +1,8 @@
 """Masks whose numbers count objects."""
 
 import numpy as np
-from scipy import ndimage
-from skimage.morphology import reconstruction
-from skimage.segmentation import watershed
+import scipy
+import skimage
 
 from pmrseg.core.chances import SURE, log_odds
 from pmrseg.core.errors import ImageError
@@ -47,7 +46,7 @@ def renumbered(numbers: np.ndarray, marked: np.ndarray, highest: int) -> np.ndar
     kept = np.where(marked, numbers, 0).astype(np.uint32)
     for plane in np.ndindex(marked.shape[:-2]):
         if (added := marked[plane] & (numbers[plane] == 0)).any():
-            clumps, _ = ndimage.label(marked[plane], _TOUCHING)
+            clumps, _ = scipy.ndimage.label(marked[plane], _TOUCHING)
             pieces = _split_plane(np.isin(clumps, np.unique(clumps[added])))
             known = _partners(pieces, kept[plane])
             highest = _fill_up(known, highest)
@@ -57,28 +56,28 @@ def renumbered(numbers: np.ndarray, marked: np.ndarray, highest: int) -> np.ndar
 
 def far_side(inside: np.ndarray, point: tuple[int, int]) -> np.ndarray:
     """The smaller part of an (H, W) object, when it is cut by the shortest line through a point."""
-    (box,) = ndimage.find_objects(inside.view(np.uint8))
+    (box,) = scipy.ndimage.find_objects(inside.view(np.uint8))
     part, centre = np.pad(inside[box], 2), np.subtract(point, [s.start - 2 for s in box])
     steps = np.arange(0, np.hypot(*part.shape), 0.5)
     ways = np.stack([np.sin(_CUTS), np.cos(_CUTS)])[..., None] * steps
     rays = centre[:, None, None, None] + np.stack([ways, -ways], 1)  # (axis, side, angle, step)
-    reach = ndimage.map_coordinates(part, rays, order=0).argmin(-1)
+    reach = scipy.ndimage.map_coordinates(part, rays, order=0).argmin(-1)
     angle, cut = reach.sum(0).argmin(), np.zeros_like(part)
     for side in (0, 1):
         cut[*rays[:, side, angle, : reach[side, angle] + 1].round().astype(int)] = True
-    pieces, count = ndimage.label(part & ~cut)
+    pieces, count = scipy.ndimage.label(part & ~cut)
     if count < 2:
         raise ImageError("No cut there parts the object: click where the two meet.")
-    pieces = watershed(cut.view(np.uint8), pieces, mask=part)
+    pieces = skimage.segmentation.watershed(cut.view(np.uint8), pieces, mask=part)
     far = np.zeros_like(inside)
     far[box] = (pieces == np.argsort(np.bincount(pieces[part]))[-2])[2:-2, 2:-2]
     return far
 
 
 def _split_plane(marked: np.ndarray, chances: np.ndarray | None = None) -> np.ndarray:
-    clumps, _ = ndimage.label(marked, _TOUCHING)
+    clumps, _ = scipy.ndimage.label(marked, _TOUCHING)
     numbers, count = np.zeros_like(clumps), 0
-    for number, box in enumerate(ndimage.find_objects(clumps), start=1):
+    for number, box in enumerate(scipy.ndimage.find_objects(clumps), start=1):
         inside = clumps[box] == number
         belief = np.full(inside.shape, SURE) if chances is None else log_odds(chances[box])
         pieces = _split_clump(inside, belief)
@@ -90,18 +89,18 @@ def _split_plane(marked: np.ndarray, chances: np.ndarray | None = None) -> np.nd
 
 def _split_clump(inside: np.ndarray, belief: np.ndarray) -> np.ndarray:
     """Each hill is an object. It is high where the clump is wide, and where the model is sure."""
-    depth = ndimage.distance_transform_edt(np.pad(inside, 1))
-    depth = ndimage.gaussian_filter(depth, _BLUR_PX)[1:-1, 1:-1]
+    depth = scipy.ndimage.distance_transform_edt(np.pad(inside, 1))
+    depth = scipy.ndimage.gaussian_filter(depth, _BLUR_PX)[1:-1, 1:-1]
     height = inside * depth * np.exp(_BELIEF_WEIGHT * belief)
-    peaks = (depth > _LEAST_RADIUS) & inside & (height == ndimage.maximum_filter(height, 3))
+    peaks = (depth > _LEAST_RADIUS) & inside & (height == scipy.ndimage.maximum_filter(height, 3))
     if peaks.sum() > 1:
         # A hill's top is all that lies less than a waist's dip below its peak.
-        floor = reconstruction(_WAIST * height, height)
-        tops, _ = ndimage.label(inside & (height > floor), _TOUCHING)
+        floor = skimage.morphology.reconstruction(_WAIST * height, height)
+        tops, _ = scipy.ndimage.label(inside & (height > floor), _TOUCHING)
         own = np.unique(tops[peaks & (floor == _WAIST * height)])
-        cores, count = ndimage.label(np.isin(tops, own), _TOUCHING)
+        cores, count = scipy.ndimage.label(np.isin(tops, own), _TOUCHING)
         if count > 1:
-            return watershed(-height, cores, mask=inside, connectivity=2)
+            return skimage.segmentation.watershed(-height, cores, mask=inside, connectivity=2)
     return inside.view(np.uint8)
 
 

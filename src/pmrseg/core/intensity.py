@@ -14,12 +14,15 @@ def sample_stride(height: int, width: int) -> int:
 
 def robust_range(values: np.ndarray) -> tuple[float, float]:
     """The darkest and the brightest value, less a few outliers. Never an empty range."""
-    finite = values[np.isfinite(values)].astype(np.float64)
+    finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values.ravel()
     if not finite.size:
         return 0.0, 1.0
-    low, high = np.percentile(finite, (0.1, 99.9))
+    ordered = np.sort(finite.astype(np.result_type(finite, np.float32)))  # faster than percentile
+    places = np.array([0.001, 0.999]) * (finite.size - 1)
+    below, above = (ordered[rank.astype(int)].astype(float) for rank in (places, np.ceil(places)))
+    low, high = below + (above - below) * (places % 1)
     if low == high:
-        low, high = finite.min(), finite.max()
+        low, high = ordered[[0, -1]].astype(float)
     return float(low), float(high if high > low else low + 1)
 
 

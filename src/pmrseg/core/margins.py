@@ -7,6 +7,7 @@ from pmrseg.core.intensity import robust_range, sample_stride
 Box = tuple[slice, slice]
 
 _FLAT = 0.02  # of the picture's range, which allows for JPEG's noise
+_LINES_AT_ONCE = 32
 _NESTED_MARGINS = 3  # as in a white page around a black surround
 
 
@@ -28,8 +29,15 @@ def inside_margins(picture: np.ndarray) -> Box:
 
 
 def _between_flat_lines(lines: np.ndarray, span: slice, tolerance: float) -> slice:
-    values = np.ascontiguousarray(lines.swapaxes(1, 2), np.float32)
-    varied = np.flatnonzero(np.ptp(np.nan_to_num(values), axis=2).max(1) > tolerance)
-    if not varied.size:
+    first = _first_varied(lines, tolerance)
+    if first is None:
         return span
-    return slice(span.start + int(varied[0]), span.start + int(varied[-1]) + 1)
+    return slice(span.start + first, span.stop - (_first_varied(lines[::-1], tolerance) or 0))
+
+
+def _first_varied(lines: np.ndarray, tolerance: float) -> int | None:
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        values = np.ascontiguousarray(lines[start:][:_LINES_AT_ONCE].swapaxes(1, 2), np.float32)
+        if (varied := np.ptp(np.nan_to_num(values), axis=2).max(1) > tolerance).any():
+            return start + int(varied.argmax())
+    return None

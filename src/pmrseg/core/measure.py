@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import ndimage
-from skimage.measure import label as connected
+import scipy
+import skimage
 
 from pmrseg.core.classes import MAX_CLASSES, class_names
 from pmrseg.core.cleanup import bounds
@@ -134,7 +134,7 @@ class _Class:
         self._on_progress = on_progress
         self._box = box = bounds(own != 0) if own.any() else (slice(0, 1),) * own.ndim
         if own.dtype == bool:
-            objects, count = connected(own[box], return_num=True)
+            objects, count = skimage.measure.label(own[box], return_num=True)
             self._numbers = np.arange(1, count + 1)
         else:
             self._numbers = np.array(sorted(values_in(own[box])), int)
@@ -156,7 +156,7 @@ class _Class:
             row["mean_intensity"] = float(light[which].sum() / seen) if seen else None
             return row | (ruler.of_vessels(size, float(lengths[which].sum())) if vessels else {})
 
-        for index, box in enumerate(ndimage.find_objects(objects)):
+        for index, box in enumerate(scipy.ndimage.find_objects(objects)):
             self._on_progress(Progress(index / len(pixels)))
             diameters.append(longest_diameter(inside := objects[box] == index + 1, ruler.spacing))
             name: Row = {"object": int(self._numbers[index])}
@@ -193,5 +193,5 @@ class _Class:
         height, width = picture.shape[:2]
         stride = sample_stride(height, width)
         lit = lit_field(picture[::stride, ::stride].max(2)) if picture.ndim == 3 else np.ones(1)
-        field = ndimage.binary_fill_holes(lit).mean()
+        field = scipy.ndimage.binary_fill_holes(lit).mean()
         return float(height * width * (field if field > 0.4 else 1))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from pmrseg.core.cleanup import host_of
 from pmrseg.core.clicks import Click
@@ -139,7 +139,7 @@ def _first_view(mask: np.ndarray, label: int, click: Click) -> CloseUp:
 
 
 def _nearest_object(marked: np.ndarray, spot: Spot) -> np.ndarray:
-    objects, _ = ndimage.label(marked, _TOUCHING)
+    objects, _ = scipy.ndimage.label(marked, _TOUCHING)
     nearest = objects.flat[np.where(marked, distance_from(spot), 2 * SIDE).argmin()]
     return marked & (objects == nearest)
 
@@ -151,5 +151,5 @@ def _may_change(look: _Look, spot: Spot) -> np.ndarray:
     if look.view.partial or contrary:
         region, barred = _nearest_object((look.old != spot[2]) & ~against, spot), against
     else:
-        barred = ndimage.binary_dilation(look.old & ~region, _TOUCHING)
-    return region | ndimage.binary_dilation(region, _TOUCHING, _REACH, ~barred)
+        barred = scipy.ndimage.binary_dilation(look.old & ~region, _TOUCHING)
+    return region | scipy.ndimage.binary_dilation(region, _TOUCHING, _REACH, ~barred)

@@ -1,7 +1,7 @@
 """An image with what is known about it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 
 from pmrseg.core.errors import ImageError
 from pmrseg.core.intensity import robust_range, sample_stride
+from pmrseg.core.progress import OnProgress, part
 
 Index = tuple[int, ...]
 Spacing = tuple[float | None, ...]
@@ -144,3 +145,18 @@ def known_spacing(*millimetres: float | None) -> Spacing | None:
     """A spacing in which 0, a negative number or NaN is unknown."""
     spacing = tuple(float(mm) if mm and 0 < mm < math.inf else None for mm in millimetres)
     return spacing if all(spacing[-2:]) else None
+
+
+def by_plane(
+    scan: Scan, of_plane: Callable[[Index, OnProgress], np.ndarray], on_progress: OnProgress
+) -> np.ndarray:
+    """An array of the mask's shape, from a function that gives each plane of it."""
+    first, *rest = planes = list(scan.planes())
+    found = of_plane(first, part(on_progress, 0, len(planes)))
+    if not rest:
+        return found.reshape(scan.mask_shape)
+    whole = np.empty(scan.mask_shape, found.dtype)
+    whole[first] = found
+    for done, plane in enumerate(rest, start=1):
+        whole[plane] = of_plane(plane, part(on_progress, done, len(planes)))
+    return whole

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from pmrseg.core.card import ModelCard
 from pmrseg.core.example import Example
@@ -34,5 +34,5 @@ class Survey:
 
 def object_width(labels: np.ndarray) -> float:
     """The diameter of a disc with the median object's area."""
-    objects, _ = ndimage.label(labels)
+    objects, _ = scipy.ndimage.label(labels)
     return float(2 * np.sqrt(np.median(np.bincount(objects[objects > 0])[1:]) / np.pi))

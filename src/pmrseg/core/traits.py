@@ -1,7 +1,7 @@
 """A few numbers that say what kind of picture this is, whatever its size or bit depth."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from pmrseg.core.hounsfield import AIR
 from pmrseg.core.intensity import robust_range
@@ -30,7 +30,7 @@ def traits_of(picture: np.ndarray) -> np.ndarray:
     # The field's own edge would drown the texture inside it.
     inside = _RADIUS < 0.8
     for scale in _DETAIL_SCALES:
-        blurred = ndimage.gaussian_filter(grey, scale)
+        blurred = scipy.ndimage.gaussian_filter(grey, scale)
         low, lower, upper, high = np.quantile((grey - blurred)[inside], (0.02, 0.25, 0.75, 0.98))
         spread = high - low + 0.003
         traits += [np.log(spread) / 5, (high + low) / spread / 2, (upper - lower) / spread]

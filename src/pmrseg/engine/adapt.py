@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 import torch
-from scipy import ndimage
 
 from pmrseg.core.card import ModelCard, Preprocessing
 from pmrseg.core.example import Example
@@ -79,7 +79,7 @@ def classes_keep_sides(examples: Sequence[Example]) -> bool:
     for example in examples:
         labels = example.labels * example.objects
         present = sorted(values_in(labels))
-        centres = np.array(ndimage.center_of_mass(labels > 0, labels, present))
+        centres = np.array(scipy.ndimage.center_of_mass(labels > 0, labels, present))
         for (one, here), (other, there) in itertools.combinations(
             zip(present, centres, strict=True), 2
         ):

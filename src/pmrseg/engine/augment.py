@@ -25,11 +25,11 @@ def vary_look(image: Tensor, spread: float, by: Augmentation, rng: np.random.Gen
         image = _blur(image, rng.uniform(0.3, 1) * by.blur_px)
     image = image.sign() * image.abs() ** random_factor(by.gamma, rng)
     if len(image) == 3:
-        image = torch.einsum("ij,jhw->ihw", _hue_and_saturation(by, rng), image)
-        image += torch.from_numpy(rng.uniform(-1, 1, (3, 1, 1)) * by.tint * spread).float()
+        image = torch.einsum("ij,jhw->ihw", _hue_and_saturation(by, rng).to(image), image)
+        image += torch.from_numpy(rng.uniform(-1, 1, (3, 1, 1)) * by.tint * spread).to(image)
     image = image * random_factor(by.gain, rng) + rng.uniform(-1, 1) * by.offset * spread
     if by.noise and rng.random() < _DEGRADE_CHANCE:
-        noise = torch.from_numpy(rng.standard_normal(image.shape, dtype=np.float32))
+        noise = torch.from_numpy(rng.standard_normal(image.shape, dtype=np.float32)).to(image)
         image = image + noise * (rng.random() * by.noise * spread)
     return image.expand(3, -1, -1)
 
@@ -43,6 +43,6 @@ def _hue_and_saturation(by: Augmentation, rng: np.random.Generator) -> Tensor:
 
 def _blur(image: Tensor, sigma: float) -> Tensor:
     line = torch.exp(-0.5 * (torch.arange(-3, 4) / sigma) ** 2)
-    kernel = (line / line.sum()).expand(len(image), 1, 1, -1)
+    kernel = (line / line.sum()).to(image).expand(len(image), 1, 1, -1)
     padded = F.pad(image[None], (3, 3, 3, 3), mode="replicate")
     return F.conv2d(F.conv2d(padded, kernel, groups=len(image)), kernel.mT, groups=len(image))[0]

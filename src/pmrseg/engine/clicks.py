@@ -22,12 +22,12 @@ from pmrseg.store.library import CLICK_MODEL, find_model
 @functools.cache
 def click_model(device: str) -> ClickNetwork:
     dtype = fastest_dtype(where := pick_device(device))
-    network = tuned(load_network(find_model(CLICK_MODEL), CHANNELS), where, dtype)
+    network = tuned(load_network(find_model(CLICK_MODEL), CHANNELS))
 
     @torch.inference_mode()
     def logits(prompt: np.ndarray, careful: bool) -> np.ndarray:
-        planes = torch.from_numpy(prompt).to(where, dtype)
-        return mean_logits(network, planes, views=4 if careful else 1)[0].cpu().numpy()
+        planes = torch.from_numpy(prompt[None]).to(where, dtype)
+        return mean_logits(network, planes, views=4 if careful else 1)[0, 0].cpu().numpy()
 
     return logits
 

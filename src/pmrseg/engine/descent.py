@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -22,6 +23,7 @@ _OPTIMISERS = {"adam": torch.optim.Adam, "muon": Muon}
 
 def descend(
     learner: nn.Module,
+    device: torch.device,
     loss_at: Callable[[int], Tensor],
     schedule: Schedule,
     on_progress: OnProgress,
@@ -33,6 +35,9 @@ def descend(
     `kept_in` is a checkpoint's path and the run's fingerprint. A stopped run goes on from there.
     """
     options = schedule.options
+    learner.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # float16 has too little range for small gradients, unless they are scaled up.
+    scaler = torch.GradScaler(device.type, enabled=fastest_dtype(device) == torch.float16)
     optimiser = _OPTIMISERS[options.optimiser](
         learner.parameters(), options.rate, weight_decay=options.weight_decay, foreach=True
     )
@@ -47,19 +52,21 @@ def descend(
         optimiser.zero_grad()
         try:
             loss = loss_at(run.steps)
-            loss.backward()
+            scaler.scale(loss).backward()
         except (MemoryError, RuntimeError) as error:
             if not (shrink and is_out_of_memory(error)):
                 raise
             shrink()
             continue
+        scaler.unscale_(optimiser)
         norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), _MAX_GRADIENT_NORM)
-        if not (loss + norm).isfinite():
+        if not (loss if scaler.is_enabled() else loss + norm).isfinite():
             raise TrainingError(
                 f"Training broke down at step {run.steps + 1} (the loss is no longer a number), "
                 "so no model was saved."
             )
-        optimiser.step()
+        scaler.step(optimiser)  # which passes over gradients that overflowed
+        scaler.update()
         run = TrainingRun(steps=run.steps + 1, seconds=time.monotonic() - started)
         if checkpoint and run.seconds - saved_at > _CHECKPOINT_SECONDS:
             checkpoint.save(run)
@@ -79,6 +86,7 @@ def descend(
 
 def training_logits(network: nn.Module, images: Tensor, device: torch.device) -> Tensor:
     """A forward pass in the device's fastest precision, as float32."""
-    with torch.autocast(device.type, torch.bfloat16, fastest_dtype(device) == torch.bfloat16):
+    dtype = fastest_dtype(device)
+    with torch.autocast(device.type, dtype) if dtype != torch.float32 else nullcontext():
         logits = network(images.to(device, memory_format=torch.channels_last))
     return logits.float().contiguous()

@@ -1,10 +1,13 @@
 """Where a network runs, and in what precision."""
 
 import re
+import warnings
 
 import torch
 
-from pmrseg.core.errors import DeviceError
+from pmrseg.core.errors import DeviceError, GpuFull
+
+CPU = torch.device("cpu")
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -23,21 +26,45 @@ def pick_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware computes in it. Emulated, it is slower than float32."""
+def device_name(device: torch.device) -> str:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    elif device.type == "cpu":
+        return torch.cuda.get_device_name(device)
+    return "Apple GPU" if device.type == "mps" else "CPU"
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """Half precision where the hardware computes in it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        generation, _ = torch.cuda.get_device_capability(device)
+        return {7: torch.float16}.get(
+            generation, torch.bfloat16 if generation > 7 else torch.float32
+        )
+    if device.type == "mps":
+        native = torch.backends.mps.is_macos_or_newer(14, 0)
+    else:
         # oneDNN alone also says yes where it would emulate; the flag alone misses its ISA cap.
         native = torch.cpu._is_avx512_bf16_supported() and (
             torch.ops.mkldnn._is_mkldnn_bf16_supported()
         )
-    else:
-        native = False
     return torch.bfloat16 if native else torch.float32
+
+
+def free_bytes(device: torch.device) -> int:
+    """What a batch may take. On a CPU nothing, as batches gain it no speed."""
+    if device.type == "cuda":
+        held = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + held
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    return 0
 
 
 def is_out_of_memory(error: Exception) -> bool:
     """Only CUDA's allocator raises a type of its own."""
     said = re.search("(allocate|out of|not enough) memory", str(error))
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(said)
+
+
+def give_up_gpu() -> torch.device:
+    warnings.warn("The GPU ran out of memory, so the CPU took over.", GpuFull, stacklevel=2)
+    return CPU

@@ -3,15 +3,15 @@
 import torch
 from torch import Tensor, nn
 
-_MIRRORS: tuple[list[int], ...] = ([], [1], [2], [1, 2])
+_MIRRORS: tuple[list[int], ...] = ([], [2], [3], [2, 3])
 
 
-def mean_logits(network: nn.Module, image: Tensor, views: int) -> Tensor:
-    """For a (C, H, W) image as it is, its 4 mirrorings, or those and their 4 quarter turns."""
+def mean_logits(network: nn.Module, images: Tensor, views: int) -> Tensor:
+    """For (N, C, H, W) images as they are, their 4 mirrorings, or those and 4 quarter turns."""
     if views == 8:
-        return (mean_logits(network, image, 4) + mean_logits(network, image.mT, 4).mT) / 2
-    mirrors = _MIRRORS[:views]
-    batch = torch.stack([image.flip(axes) for axes in mirrors])
-    found = network(batch.contiguous(memory_format=torch.channels_last)).float()
-    undone = [logits.flip(axes) for logits, axes in zip(found, mirrors, strict=True)]
+        return (mean_logits(network, images, 4) + mean_logits(network, images.mT, 4).mT) / 2
+    if views == 1:
+        return network(images.contiguous(memory_format=torch.channels_last)).float()
+    found = mean_logits(network, torch.cat([images.flip(axes) for axes in _MIRRORS]), 1)
+    undone = [each.flip(axes) for each, axes in zip(found.chunk(4), _MIRRORS, strict=True)]
     return torch.stack(undone).mean(0)

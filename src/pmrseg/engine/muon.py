@@ -21,13 +21,14 @@ class Muon(torch.optim.AdamW):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
+        halved = fastest_dtype(group["params"][0].device) == torch.bfloat16
         for kernel in group["params"]:
             if kernel.grad is None or kernel.ndim < 4 or len(kernel) == 1:
                 continue
             momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
             momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
             ahead = kernel.grad.lerp(momentum, _MOMENTUM).flatten(1)
-            direction = _orthogonalised(ahead.to(fastest_dtype(kernel.device)))
+            direction = _orthogonalised(ahead.bfloat16() if halved else ahead)
             size = group["lr"] * _ADAM_RMS * max(direction.shape) ** 0.5
             kernel.mul_(1 - group["lr"] * group["weight_decay"])
             kernel.sub_(direction.view(kernel.shape), alpha=size)

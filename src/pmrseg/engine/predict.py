@@ -1,7 +1,12 @@
 """From a scan to its mask."""
 
 import itertools
+import math
+import threading
 import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -10,12 +15,13 @@ from torch import Tensor
 from pmrseg.core.card import ModelCard
 from pmrseg.core.chances import labels_at, packed
 from pmrseg.core.errors import UnfamiliarImage
-from pmrseg.core.progress import OnProgress, each, ignore_progress, part
-from pmrseg.core.scan import Scan
-from pmrseg.engine.device import fastest_dtype
+from pmrseg.core.progress import OnProgress, each, ignore_progress
+from pmrseg.core.scan import Index, Scan, by_plane
+from pmrseg.engine.device import CPU, fastest_dtype, free_bytes, give_up_gpu, is_out_of_memory
 from pmrseg.engine.mirrors import mean_logits
 from pmrseg.engine.prepare import frame, prepare, resize
-from pmrseg.engine.tiles import spans
+from pmrseg.engine.replay import Replaying
+from pmrseg.engine.tiles import Span, spans
 from pmrseg.engine.tuning import tuned
 from pmrseg.nets import Network
 from pmrseg.store.library import caution_for
@@ -24,6 +30,8 @@ _TILE_PX = 1024
 _MARGIN_STRIDES = 2
 _MARGIN_PX = 64
 _IN_MARGINS = -20.0  # the logit of every class outside the frame
+_MOST_TILES = 16
+_BYTES_A_CHANNEL = 64  # for each pixel and each channel of the first layer, with room to spare
 
 
 class Model:
@@ -38,7 +46,9 @@ class Model:
     ) -> None:
         self.card, self.device = card, device
         self.dtype = dtype or fastest_dtype(device)
-        self._network = tuned(network, device, self.dtype)
+        self._network, self._stride = Replaying(tuned(network)), network.stride
+        self._most_tiles = self._tiles_at_once = _MOST_TILES
+        self._gpu_turn = threading.Lock()
 
     def predict(
         self,
@@ -61,28 +71,44 @@ class Model:
         self, scan: Scan, on_progress: OnProgress = ignore_progress, instances: bool = False
     ) -> np.ndarray:
         """`predict`, for callers that show the caution in their own way."""
-        chances = self.chances(scan, on_progress)
-        if instances:
-            from pmrseg.core.instances import split_objects  # slow to import
+        if not instances:
+            return self._by_plane(scan, labels_of, on_progress)
+        from pmrseg.core.instances import split_objects  # slow to import
 
-            return split_objects(labels_at(chances), chances)
-        return labels_at(chances)
+        chances = self.chances(scan, on_progress)
+        return split_objects(labels_at(chances), chances)
 
     def chances(self, scan: Scan, on_progress: OnProgress = ignore_progress) -> np.ndarray:
         """For each pixel, as `core.chances` packs them."""
-        chances = np.empty(scan.mask_shape, np.uint8 if len(self.card.classes) == 1 else np.uint16)
-        planes = list(scan.planes())
-        for done, plane in enumerate(planes):
-            logits = self.logits(scan.picture(plane), part(on_progress, done, len(planes)))
-            chances[plane] = packed(logits.numpy())
-        return chances
+        return self._by_plane(scan, lambda logits: packed(logits.numpy()), on_progress)
 
-    @torch.inference_mode()
     def logits(self, picture: np.ndarray, on_progress: OnProgress = ignore_progress) -> Tensor:
         """(classes, H, W) for an (H, W) or (H, W, 3) picture. The background's logit is 0."""
+        while True:
+            try:
+                with nullcontext() if self.device == CPU else self._gpu_turn:
+                    return self._logits(picture, on_progress)
+            except RuntimeError as error:
+                if self.device == CPU or not is_out_of_memory(error):
+                    raise
+                if self._tiles_at_once > 1:
+                    self._most_tiles = self._tiles_at_once = self._tiles_at_once // 2
+                else:
+                    self.device, self.dtype = give_up_gpu(), fastest_dtype(CPU)
+
+    def _by_plane(
+        self, scan: Scan, decide: Callable[[Tensor], np.ndarray], on_progress: OnProgress
+    ) -> np.ndarray:
+        def of_plane(plane: Index, on_progress: OnProgress) -> np.ndarray:
+            return decide(self.logits(scan.picture(plane), on_progress))
+
+        return by_plane(scan, of_plane, on_progress)
+
+    @torch.inference_mode()
+    def _logits(self, picture: np.ndarray, on_progress: OnProgress) -> Tensor:
         box = frame(picture, self.card.preprocessing)
-        image = prepare(picture[box], self.card.preprocessing)
-        found = resize(self._tiled(image, on_progress), picture[box].shape[:2])
+        image = prepare(picture[box], self.card.preprocessing, self.device)
+        found = resize(self._tiled(image, on_progress), picture[box].shape[:2]).cpu()
         if found.shape[1:] == picture.shape[:2]:
             return found
         logits = torch.full((len(found), *picture.shape[:2]), _IN_MARGINS)
@@ -90,16 +116,30 @@ class Model:
         return logits
 
     def _tiled(self, image: Tensor, on_progress: OnProgress) -> Tensor:
-        stride = self._network.stride
-        margin = max(_MARGIN_PX, _MARGIN_STRIDES * stride)
-        axes = (spans(length, stride, _TILE_PX, margin) for length in image.shape[1:])
-        logits = torch.empty(len(self.card.classes), *image.shape[1:])
-        for rows, columns in each(list(itertools.product(*axes)), on_progress):
-            tile = image[:, rows.read, columns.read].expand(3, -1, -1).to(self.device, self.dtype)
-            found = mean_logits(self._network, tile, self.card.preprocessing.views)
-            logits[:, rows.write, columns.write] = found[:, rows.keep, columns.keep]
+        logits = image.new_empty(len(self.card.classes), *image.shape[1:])
+        for batch in each(self._batches(*image.shape[1:]), on_progress):
+            tiles = torch.stack([image[:, rows.read, columns.read] for rows, columns in batch])
+            tiles = tiles.to(self.dtype).expand(-1, 3, -1, -1)
+            found = mean_logits(self._network, tiles, self.card.preprocessing.views)
+            for (rows, columns), own in zip(batch, found, strict=True):
+                logits[:, rows.write, columns.write] = own[:, rows.keep, columns.keep]
         return logits
+
+    def _batches(self, height: int, width: int) -> list[list[tuple[Span, ...]]]:
+        """Tiles of one shape, as many at once as the device has room for."""
+        margin, card = max(_MARGIN_PX, _MARGIN_STRIDES * self._stride), self.card
+        by_shape = defaultdict(list)
+        axes = (spans(length, self._stride, _TILE_PX, margin) for length in (height, width))
+        for tile in itertools.product(*axes):
+            by_shape[tuple(span.read.stop - span.read.start for span in tile)].append(tile)
+        pixels = max(map(math.prod, by_shape)) * min(card.preprocessing.views, 4)
+        room = free_bytes(self.device) // (pixels * card.network.width * _BYTES_A_CHANNEL)
+        size = max(1, min(room, self._most_tiles, max(map(len, by_shape.values()))))
+        self._tiles_at_once = size
+        return [own[n : n + size] for own in by_shape.values() for n in range(0, len(own), size)]
 
 
 def labels_of(logits: Tensor) -> np.ndarray:
+    if len(logits) == 1:  # many times faster than the general case
+        return (logits[0].numpy() > 0).view(np.uint8)
     return labels_at(packed(logits.numpy()))

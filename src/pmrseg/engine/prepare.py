@@ -18,10 +18,12 @@ from pmrseg.core.intensity import (
     sample_stride,
 )
 from pmrseg.core.margins import Box, inside_margins
+from pmrseg.engine.device import CPU
 from pmrseg.formats.limits import MAX_PLANE_PIXELS
 
 # Training varies the scale by more than this, so resampling would only blur.
 _SCALE_TOLERANCE = 0.06
+_SAMPLES = 4  # each way, for a pixel of the network's: averaging more only takes time
 
 
 def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -37,12 +39,15 @@ def frame(picture: np.ndarray, settings: Preprocessing) -> Box:
     return np.s_[:, :] if settings.framing == "whole" else inside_margins(picture)
 
 
-def prepare(picture: np.ndarray, settings: Preprocessing) -> Tensor:
+def prepare(picture: np.ndarray, settings: Preprocessing, device: torch.device = CPU) -> Tensor:
     """Framed (H, W) or (H, W, 3) pixels as (1 or 3, h, w) float32 at the working scale."""
+    if settings.field_px and settings.framing == "square":
+        down, across = (max(1, n // (_SAMPLES * settings.field_px)) for n in picture.shape[:2])
+        picture = picture[down // 2 :: down, across // 2 :: across]
     if settings.intensity == "hounsfield":
         # Air is 0, as is whatever lies off the image, and water is 2.
         planes = torch.from_numpy(as_hounsfield(picture))[None].div_(-AIR / 2).add_(2)
-        return _at_working_scale(planes, max(planes.shape[1:]), settings)
+        return _at_working_scale(planes.to(device), max(planes.shape[1:]), settings)
     planes = _float_planes(picture)
     stride = sample_stride(*planes.shape[1:])
     if settings.negative or (
@@ -55,7 +60,7 @@ def prepare(picture: np.ndarray, settings: Preprocessing) -> Tensor:
     thinned = planes[:, ::stride, ::stride].numpy()
     field = lit_field(thinned.max(0)) if settings.field_px else np.ones(thinned.shape[1:], bool)
     values = thinned[:, field]
-    planes = _at_working_scale(planes, longer_side(field) * stride, settings)
+    planes = _at_working_scale(planes.to(device), longer_side(field) * stride, settings)
     return _normalise(planes, values, settings)
 
 
@@ -90,17 +95,19 @@ def _float_planes(picture: np.ndarray) -> Tensor:
 def _normalise(planes: Tensor, values: np.ndarray, settings: Preprocessing) -> Tensor:
     """Scale `planes` in place by the statistics of (C, n) `values` drawn from them."""
     low, high = robust_range(values)
-    centre = torch.from_numpy(values.mean(1))[:, None, None]
+    centre = torch.from_numpy(values.mean(1)).to(planes)[:, None, None]
     if settings.intensity == "relative":
         return planes.sub_(centre).div_(centre.abs().clamp(min=0.05) / 3).clamp_(-8, 8)
     if settings.intensity == "standard":
         # The floor keeps an empty channel's noise from being blown up.
-        spread = torch.from_numpy(values.std(1)).clamp(min=0.02 * (high - low))[:, None, None]
+        spread = (
+            torch.from_numpy(values.std(1)).to(planes).clamp(min=0.02 * (high - low))[:, None, None]
+        )
         return planes.sub_(centre).div_(spread).clamp_(-8, 8)
     planes = planes.sub_(low).div_(high - low)
     if settings.intensity == "range":
         return planes.clamp_(-1, 2)
     from skimage.exposure import equalize_adapthist  # slow to import, and seldom needed
 
-    equalised = [equalize_adapthist(plane) for plane in planes.clamp_(0, 1).numpy()]
-    return torch.from_numpy(np.stack(equalised)).float()
+    equalised = [equalize_adapthist(plane) for plane in planes.clamp_(0, 1).cpu().numpy()]
+    return torch.from_numpy(np.stack(equalised)).to(planes)

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from pmrseg.core.card import ModelCard
-from pmrseg.core.errors import TrainingError
+from pmrseg.core.errors import NoMemoryError, TrainingError
 from pmrseg.core.example import UNKNOWN, Example
 from pmrseg.core.options import TrainingOptions
 from pmrseg.engine.augment import vary_look
+from pmrseg.engine.device import CPU
 from pmrseg.engine.prepare import frame, prepare, resize
 from pmrseg.engine.spots import Spots
 from pmrseg.engine.views import random_view, seen_through
@@ -29,7 +30,7 @@ class Sampler:
     def __init__(
         self, examples: Iterable[Example], card: ModelCard, options: TrainingOptions
     ) -> None:
-        self._options = options
+        self._options = self._asked = options
         self._labels = len(card.classes) + 1
         # An image's channels, then each label's share of each pixel, so that one warp moves both.
         self._stacks: list[Tensor] = []
@@ -51,14 +52,14 @@ class Sampler:
     def __len__(self) -> int:
         return len(self._stacks)
 
-    def batch(self, step: int) -> Batch:
+    def batch(self, step: int, device: torch.device = CPU) -> Batch:
         rng = np.random.default_rng([self._options.seed, step])
         images, targets, origins = [], [], []
         for index in rng.choice(len(self), self._options.batch, p=self._chances):
             stack, side = self._stacks[index], self._options.crop_px
             spot = self._spots[index].draw(rng)
             view = random_view(stack.shape[1:], side, self._options.augmentation, rng, spot)
-            crop = seen_through(view, stack, side)
+            crop = seen_through(view, stack, side, device)
             image, target = crop[: -self._labels], crop[-self._labels :]
             images.append(vary_look(image, self._spreads[index], self._options.augmentation, rng))
             targets.append(target)
@@ -69,9 +70,12 @@ class Sampler:
         """Make later batches need less memory."""
         batch, side = self._options.batch, self._options.crop_px
         if batch == 2 and side // 2 < least_px:
-            raise TrainingError("There is not enough memory to train, even on the smallest batch.")
+            raise NoMemoryError("There is not enough memory to train, even on the smallest batch.")
         smaller = {"batch": max(2, batch // 2)} if batch > 2 else {"crop_px": side // 2}
         self._options = self._options.model_copy(update=smaller)
+
+    def restore(self) -> None:
+        self._options = self._asked
 
     def _shares(self, labels: np.ndarray, size: tuple[int, ...]) -> Tensor:
         if (last := labels.max(where=labels != UNKNOWN, initial=0)) >= self._labels:

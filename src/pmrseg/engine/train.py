@@ -10,11 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from pmrseg.core.card import ModelCard
+from pmrseg.core.errors import NoMemoryError
 from pmrseg.core.example import Example
 from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.core.survey import Survey
 from pmrseg.engine.descent import descend, training_logits
+from pmrseg.engine.device import CPU, give_up_gpu
 from pmrseg.engine.loss import bce_and_dice, weighted_bce
 from pmrseg.engine.sampling import Sampler
 from pmrseg.engine.schedule import Schedule
@@ -53,12 +55,11 @@ def fit(
         left = max(options.seconds - late, _LEAST_SHARE * options.seconds)
         options = options.model_copy(update={"seconds": left})
     learner = nn.ModuleList([network, extra_loss]) if extra_loss else network
-    learner.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     learner.train(not options.frozen_norms)
 
     def loss_at(step: int) -> Tensor:
-        batch = sampler.batch(step)
-        logits, targets = training_logits(network, batch.images, device), batch.targets.to(device)
+        batch = sampler.batch(step, device)
+        logits, targets = training_logits(network, batch.images, device), batch.targets
         if options.loss == "weighted-bce":
             loss = weighted_bce(logits, targets, sampler.label_pixels)
         else:
@@ -67,7 +68,16 @@ def fit(
 
     kept_in = (checkpoint_path, _fingerprint(card, options, sampler)) if checkpoint_path else None
     shrink = partial(sampler.shrink, least_px=2 * network.stride)
-    run = descend(learner, loss_at, Schedule(options, len(sampler)), on_progress, kept_in, shrink)
+    schedule = Schedule(options, len(sampler))
+    try:
+        run = descend(learner, device, loss_at, schedule, on_progress, kept_in, shrink)
+    except NoMemoryError:
+        if device == CPU:
+            raise
+        sampler.restore()
+        run = descend(
+            learner, device := give_up_gpu(), loss_at, schedule, on_progress, kept_in, shrink
+        )
     return survey.noted_on(card).model_copy(update={"training": run})
 
 

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from pmrseg.core.options import Augmentation
 from pmrseg.engine.augment import random_factor
+from pmrseg.engine.device import CPU
 
 _SLIGHT = 1 / 12  # of a half turn
 
@@ -42,7 +43,7 @@ def random_view(
     return np.column_stack([axes * side / size[:, None], (2 * corner + side) / size - 1])
 
 
-def seen_through(view: np.ndarray, maps: Tensor, side: int) -> Tensor:
+def seen_through(view: np.ndarray, maps: Tensor, side: int, device: torch.device = CPU) -> Tensor:
     """(C, H, W) maps as (C, side, side) float32, zero where the view leaves them."""
     # Only the window that the view reaches is converted, so a step's time ignores the image's size.
     size = np.array(maps.shape[:0:-1])
@@ -50,9 +51,9 @@ def seen_through(view: np.ndarray, maps: Tensor, side: int) -> Tensor:
     centre, reach = pixels[:, 2] + size / 2, np.abs(pixels[:, :2]).sum(1) + 1
     start = np.floor(centre - reach).clip(0, size - 1).astype(int)
     stop = np.ceil(centre + reach).clip(start + 1, size).astype(int)
-    window = maps[None, :, start[1] : stop[1], start[0] : stop[0]].float()
+    window = maps[None, :, start[1] : stop[1], start[0] : stop[0]].to(device).float()
     pixels[:, 2] = centre - (start + stop) / 2
-    matrix = torch.from_numpy(2 * pixels / (stop - start)[:, None]).float()
+    matrix = torch.from_numpy(2 * pixels / (stop - start)[:, None]).float().to(device)
     grid = F.affine_grid(matrix[None], [1, 1, side, side], align_corners=False)
     return F.grid_sample(window, grid, align_corners=False)[0]
 

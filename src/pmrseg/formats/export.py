@@ -1,7 +1,7 @@
 """One way out for every mask format."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +38,14 @@ def mask_path(folder: Path, case: Case, scan: Scan, format: str | None) -> Path:
     return folder / (case.stem + ENDINGS[format or ("png" if flat else "nifti")])
 
 
-def refuse_source(path: Path, sources: set[Path]) -> None:
+def possible_paths(folder: Path, case: Case, format: str | None) -> list[Path]:
+    """What `mask_path` may give, without reading the image."""
+    return [
+        folder / (case.stem + ENDINGS[each]) for each in ([format] if format else ["png", "nifti"])
+    ]
+
+
+def refuse_source(path: Path, sources: Container[Path]) -> None:
     """`sources` are resolved paths."""
     if path.resolve() in sources:
         raise StorageError(f"{path} is one of the images, which are never replaced.")

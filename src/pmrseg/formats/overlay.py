@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
+import skimage
 from PIL import ImageColor
-from skimage.segmentation import find_boundaries
-from skimage.util import montage
 
 from pmrseg.core.classes import MAX_CLASSES, Classes
 from pmrseg.core.display import shown
@@ -30,12 +29,14 @@ def overlay(
         _drawn(labels[planes[n]][::step, ::step], shown(scan, planes[n], step), colours)
         for n in chosen
     ]
-    return np.asarray(montage(np.stack(tiles), fill=(0, 0, 0), channel_axis=-1))
+    return np.asarray(skimage.util.montage(np.stack(tiles), fill=(0, 0, 0), channel_axis=-1))
 
 
 def _drawn(mask: np.ndarray, picture: np.ndarray, colours: np.ndarray) -> np.ndarray:
     inside = mask > 0
-    opacity = np.where(find_boundaries(mask, mode="inner")[inside], 1, _FILL_OPACITY)[:, None]
+    opacity = np.where(
+        skimage.segmentation.find_boundaries(mask, mode="inner")[inside], 1, _FILL_OPACITY
+    )[:, None]
     own = colours[(mask[inside] - 1) % len(colours)]
     picture[inside] = picture[inside] * (1 - opacity) + own * opacity
     return picture

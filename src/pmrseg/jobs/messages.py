@@ -16,16 +16,13 @@ from pmrseg.store.approved import Approved
 
 
 class Predict(Record):
-    """Comes with the pixels."""
+    """Comes with one picture."""
 
     kind: Literal["predict"] = "predict"
     model: Path
     model_id: str  # a deleted model's name may come back
     object_size: float | None = None
     device: str
-    axes: str
-    channel: int | None
-    invert_for_display: bool
     background: bool = False  # nobody is waiting for it
 
 
@@ -77,6 +74,8 @@ class Done(Record):
     model: Path | None = None
     verdict: Verdict | None = None
     left_out: tuple[str, ...] = ()
+    device: str = ""  # that did the work, in words
+    warning: str = ""
 
 
 class Failed(Record):

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from pmrseg.core.progress import OnProgress, Progress
-from pmrseg.core.scan import Scan
+from pmrseg.core.scan import Scan, by_plane
 from pmrseg.jobs.child import Child
 from pmrseg.jobs.messages import Check, Done, Improve, Look, Predict
 from pmrseg.store.library import ModelEntry
@@ -18,6 +18,8 @@ class Predictor:
     """One for the `background` leaves a core to the window and to the other."""
 
     def __init__(self, background: bool = False) -> None:
+        self.device = ""  # that made the last prediction, in words
+        self.warning = ""  # until somebody has told the user
         self._background = background
         self._child: Child | None = None
         self._turn = threading.Lock()
@@ -32,25 +34,23 @@ class Predictor:
     def predict(
         self, scan: Scan, model: ModelEntry, device: str, on_progress: OnProgress
     ) -> np.ndarray:
-        """The model's chances."""
+        """The model's chances. Planes go one by one, so the child never holds a volume."""
         request = Predict(
             model=model.path,
             model_id=model.card.id,
             object_size=model.card.object_px,
             device=device,
-            axes=scan.axes,
-            channel=scan.channel,
-            invert_for_display=scan.invert_for_display,
             background=self._background,
         )
-        return self.ask(request, scan.pixels, on_progress)
+        return by_plane(scan, lambda p, on: self.ask(request, scan.picture(p), on), on_progress)
 
     def ask(
         self, request: Predict | Look, array: np.ndarray, on_progress: OnProgress
     ) -> np.ndarray:
         with self._turn:
             on_progress(Progress(0))  # it may have been cancelled while it waited
-            _, answer = self.warm_up().ask(request, array, on_progress, _GRACE_SECONDS)
+            done, answer = self.warm_up().ask(request, array, on_progress, _GRACE_SECONDS)
+        self.device, self.warning = done.device or self.device, done.warning or self.warning
         assert answer is not None
         return answer
 

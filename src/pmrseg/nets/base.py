@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pmrseg.nets.blocks import up
+from pmrseg.nets.resampling import up
 
 
 class Network(nn.Module, ABC):

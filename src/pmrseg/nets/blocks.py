@@ -1,39 +1,26 @@
 """The parts that both networks are made of."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-
-class _Doubling(torch.autograd.Function):
-    """Its gradient is a strided convolution, several times as fast on a CPU as torch's own."""
-
-    @staticmethod
-    def forward(context: Any, maps: Tensor) -> Tensor:
-        return F.interpolate(maps, scale_factor=2, mode="bilinear")
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        channels, line = gradient.shape[1], gradient.new_tensor([0.25, 0.75, 0.75, 0.25])
-        kernel = line.outer(line).expand(channels, 1, 4, 4)
-        padded = F.pad(gradient, (1, 1, 1, 1), mode="replicate")
-        return F.conv2d(padded, kernel, stride=2, groups=channels)
-
-
-def up(maps: Tensor, factor: int = 2) -> Tensor:
-    if factor == 2 and maps.requires_grad and maps.is_cpu:
-        return _Doubling.apply(maps)  # type: ignore[no-untyped-call]
-    return F.interpolate(maps, scale_factor=factor, mode="bilinear") if factor > 1 else maps
-
-
-def pool(maps: Tensor, factor: int = 2) -> Tensor:
-    return F.max_pool2d(maps, factor) if factor > 1 else maps
+from pmrseg.nets.resampling import up
 
 
 def join(*maps: Tensor) -> Tensor:
     return torch.cat(maps, dim=1) if len(maps) > 1 else maps[0]
+
+
+class Mixing(nn.Conv2d):
+    """A 1x1 convolution of some maps joined along their channels."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1)
+
+    def forward(self, *maps: Tensor) -> Tensor:
+        return super().forward(join(*maps))
 
 
 class ConvUnit(nn.Module):
@@ -48,8 +35,10 @@ class ConvUnit(nn.Module):
         self.conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
         self.norms = nn.ModuleList(nn.BatchNorm2d(outputs) for _ in range(branches))
 
-    def forward(self, *maps: Tensor, branch: int = 0) -> Tensor:
-        return F.relu(self.norms[branch](self.conv(join(*maps))), inplace=True)
+    def forward(self, *maps: Tensor, rising: Sequence[Tensor] = (), branch: int = 0) -> Tensor:
+        """The `rising` maps are doubled in size first."""
+        joined = join(*maps, *map(up, rising))
+        return F.relu(self.norms[branch](self.conv(joined)), inplace=True)
 
 
 class Block(nn.Module):
@@ -60,5 +49,5 @@ class Block(nn.Module):
         self.first = ConvUnit(inputs, outputs, branches=branches)
         self.second = ConvUnit(outputs, outputs, branches=branches)
 
-    def forward(self, *maps: Tensor, branch: int = 0) -> Tensor:
-        return self.second(self.first(*maps, branch=branch), branch=branch)
+    def forward(self, *maps: Tensor, rising: Sequence[Tensor] = (), branch: int = 0) -> Tensor:
+        return self.second(self.first(*maps, rising=rising, branch=branch), branch=branch)

@@ -3,10 +3,10 @@
 from itertools import pairwise
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from pmrseg.nets.base import Network
-from pmrseg.nets.blocks import Block, pool, up
+from pmrseg.nets.blocks import Block
+from pmrseg.nets.resampling import averaged, pool, up
 
 
 class PMRNet(Network):
@@ -55,7 +55,7 @@ class PMRNet(Network):
             row = [skips.pop()]
             for node, below in enumerate(row_below, start=1):
                 rising = [below, up(decoded[1])] if self._takes_coarser(layer, node) else [below]
-                row.append(self.nested[f"{layer}_{node}"](*row, *map(up, rising)))
+                row.append(self.nested[f"{layer}_{node}"](*row, rising=rising))
             # Only branches up to `layer` still reach the output from here.
             coarser = range(1, min(self.branches, layer + 1))
             decoded = [row[-1], *(self._decode(decoded, layer, branch) for branch in coarser)]
@@ -70,7 +70,7 @@ class PMRNet(Network):
         """The finest branch's map at each layer but the last, and every branch's last map."""
         maps = [self.stem(images)]
         for branch in range(1, self.branches):
-            images = F.avg_pool2d(images, 2)
+            images = averaged(images)
             maps.append(self.stem(images, branch=branch))
         skips = []
         for layer in range(self.layers - 1):
@@ -90,6 +90,6 @@ class PMRNet(Network):
 
     def _decode(self, below: list[Tensor], layer: int, branch: int) -> Tensor:
         if branch == self.branches - 1:
-            return self.plain_decoder[layer](up(below[branch]))
-        own, coarser = up(below[branch]), up(up(below[branch + 1]))
-        return self.middle_decoder[layer](own, coarser, branch=branch - 1)
+            return self.plain_decoder[layer](rising=[below[branch]])
+        rising = [below[branch], up(below[branch + 1])]
+        return self.middle_decoder[layer](rising=rising, branch=branch - 1)

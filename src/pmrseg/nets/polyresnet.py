@@ -6,7 +6,8 @@ from typing import Any
 from torch import Tensor, nn
 
 from pmrseg.nets.base import Network
-from pmrseg.nets.blocks import ConvUnit, join, pool, up
+from pmrseg.nets.blocks import ConvUnit, Mixing, join
+from pmrseg.nets.resampling import pool, up
 
 ALPHA = 1.67
 
@@ -29,7 +30,8 @@ class MultiLevelResidual(nn.Module):
         self.merge = ConvUnit(2 * (first + second), outputs, kernel=1)
         self.last = ConvUnit(outputs, outputs)
 
-    def forward(self, maps: Tensor) -> Tensor:
+    def forward(self, *parts: Tensor) -> Tensor:
+        maps = join(*parts)
         left, right = self.left_first(maps), self.right_first(maps)
         left = join(left, self.left_second(left)).add_(self.left_shortcut(maps))
         right_second = self.right_second(right) + self.right_shortcut(right)
@@ -45,10 +47,10 @@ class AttentionGate(nn.Module):
         self.from_skip = nn.Conv2d(skip, skip, 1)
         self.score = nn.Conv2d(skip, 1, 1)
 
-    def forward(self, skip: Tensor, below: Tensor) -> Tensor:
+    def forward(self, skip: Tensor, below: Tensor) -> tuple[Tensor, Tensor]:
         signal = up(self.from_below(below))
         attention = self.score(self.from_skip(skip).add_(signal).relu_()).sigmoid()
-        return join(skip * attention, signal)
+        return skip * attention, signal
 
 
 class PolyResNet(Network):
@@ -65,7 +67,7 @@ class PolyResNet(Network):
         steps = list(pairwise(widths))[::-1]
         self.gates = nn.ModuleList(AttentionGate(fine, deep) for fine, deep in steps)
         self.decoder = nn.ModuleList(MultiLevelResidual(2 * fine, fine) for fine, _ in steps)
-        self.reducers = nn.ModuleList(nn.Conv2d(2 * fine, width, 1) for fine, _ in steps)
+        self.reducers = nn.ModuleList(Mixing(2 * fine, width) for fine, _ in steps)
         self.aggregate = ConvUnit(width, width)
         self.head = nn.Conv2d(width, classes, 1)
 
@@ -77,8 +79,8 @@ class PolyResNet(Network):
         scales: Any = None
         for gate, block, reduce in zip(self.gates, self.decoder, self.reducers, strict=True):
             gated = gate(skips.pop(), maps)
-            maps = block(gated)
+            maps = block(*gated)
             # MSFA. Summing 1x1 convolutions is one 1x1 convolution of the joined maps, and
             # this way only one narrow map is ever enlarged.
-            scales = reduce(gated) if scales is None else reduce(gated).add_(up(scales))
+            scales = reduce(*gated) if scales is None else reduce(*gated).add_(up(scales))
         return self.aggregate(scales + maps)

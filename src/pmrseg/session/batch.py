@@ -37,6 +37,7 @@ def predict_all(review: Review, modelling: Modelling) -> None:
             text = f"Predicted {counted(len(predicted), 'image')}."
             text += f" {len(problems)} could not be." * bool(problems)
             review.tell(Notice(text, "warning" if problems else "info", (*problems,)))
+            modelling.pass_on_warnings()
             return
         row, case = rows[done], worklist.cases[rows[done]]
 

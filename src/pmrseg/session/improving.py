@@ -74,7 +74,9 @@ class Improving:
             remember(trial=done.model.stem)
             if done.left_out:
                 text = f"{counted(len(done.left_out), 'image')} had to be left out."
-                review.tell(Notice(text, "warning", done.left_out))
+                review.tell(Notice(f"{text} {done.warning}".strip(), "warning", done.left_out))
+            elif done.warning:
+                review.tell(Notice(done.warning, "warning"))
 
         review.jobs.cancel("check")
         review.jobs.start("improve", "Learning", work, offer)

@@ -1,6 +1,7 @@
 """Choosing a model, and predicting with it."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from pmrseg.core.chances import labels_at
 from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ModelError, PmrsegError
 from pmrseg.core.progress import OnProgress
+from pmrseg.core.scan import Index, Scan
 from pmrseg.jobs.networks import Predictor
 from pmrseg.session.ahead import Ahead, stamp_of
 from pmrseg.session.notice import Notice
@@ -38,6 +40,8 @@ class Modelling:
         self.chosen = load_settings().model
         self.device = "auto"
         self.object_size: float | None = None  # where the user overruled the model's own
+        self.plane_on_screen: Callable[[], Index] = lambda: ()  # the viewer puts its own here
+        self.first_slice: tuple[Index, np.ndarray] | None = None  # to show until the rest is done
         self._review = review
         self.predictor, self._background = Predictor(), Predictor(background=True)
         self._predict_once_open = False
@@ -119,17 +123,26 @@ class Modelling:
         if case.record.status == "approved":
             review.tell(Notice("An approved mask stays as it is: More takes the approval back."))
             return
-        model, ahead = self.model, review.ahead
+        model, ahead, plane = self.model, review.ahead, self.plane_on_screen()
+
+        self.first_slice = None
 
         def work(on_progress: OnProgress) -> np.ndarray:
-            return self.chances_of(case.source, model, on_progress)
+            scan = case.scan.read_as(channel=case.record.channel)
+            if plane:
+                one = Scan.from_array(scan.picture(plane))
+                chances = self.predictor.predict(one, model, self.device, on_progress)
+                self.first_slice = plane, labels_at(chances)
+            return self.predictor.predict(scan, model, self.device, on_progress)
 
         def land(chances: np.ndarray) -> None:
+            self.first_slice = None
             self.keep_predicting()
             if take_chances(case, chances, model):
                 review.tell(Notice("Predicted again. Your corrections were kept."))
             elif not case.mask.any():
                 review.tell(Notice(f"{model.name} found nothing in this image."))
+            self.pass_on_warnings()
             self.predicted.emit()
             self._look_ahead()
 
@@ -149,6 +162,12 @@ class Modelling:
         predictor = self._background if background else self.predictor
         return predictor.predict(scan, model, self.device, on_progress)
 
+    def pass_on_warnings(self) -> None:
+        for predictor in (self.predictor, self._background):
+            if warning := predictor.warning:
+                predictor.warning = ""
+                self._review.tell(Notice(warning, "warning"))
+
     def close(self) -> None:
         self.predictor.close()
         self._background.close()
@@ -159,6 +178,7 @@ class Modelling:
 
     def _on_shown(self) -> None:
         self._cautions.clear()
+        self.first_slice = None
         asked, self._predict_once_open = self._predict_once_open, False
         if case := self._review.open:
             self.predictor.warm_up()

@@ -1,7 +1,7 @@
 """What the stored prediction says about the open mask: other thresholds, doubts and changes."""
 
 import numpy as np
-from skimage.measure import label as connected
+import skimage
 
 from pmrseg.core.chances import labels_at, unsure
 from pmrseg.core.errors import PmrsegError
@@ -54,6 +54,6 @@ def _predicted(case: OpenCase, plane: Index, threshold: float) -> np.ndarray:
     """An object that was removed does not come back as a ring."""
     labels, marked = labels_at(_chances(case)[plane], threshold), case.mask[plane] != 0
     if (removed := case.live.baseline.corrections(case.mask, plane) & ~marked).any():
-        pieces = connected(labels != 0)
+        pieces = skimage.measure.label(labels != 0)
         labels *= ~np.isin(pieces, np.setdiff1d(pieces[removed], pieces[marked]))
     return labels
