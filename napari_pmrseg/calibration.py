@@ -16,7 +16,7 @@ from napari_pmrseg.widgets import Part
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.errors import PmrsegError
 from pmrseg.core.measure import spacing_by_axis
-from pmrseg.core.scan import Index
+from pmrseg.core.scan import MAX_MM, Index
 from pmrseg.session.measuring import calibrate
 
 _AXES = {"Z": "Between slices", "Y": "Pixel height", "X": "Pixel width"}
@@ -52,7 +52,7 @@ def _ask(parent: QWidget, fields: dict[str, float]) -> tuple[tuple[float, ...], 
     form = QFormLayout(dialog)
     for box, (name, millimetres) in zip(boxes, fields.items(), strict=True):
         box.setDecimals(7)
-        box.setRange(0, 10_000)
+        box.setRange(0, MAX_MM)
         box.setSuffix(" mm")
         box.setValue(millimetres)
         form.addRow(name, box)

@@ -13,8 +13,6 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-_MODELS = "Models (*.safetensors)"
-
 
 def ask_folder(parent: QWidget, title: str) -> Path | None:
     chosen = QFileDialog.getExistingDirectory(parent, title)
@@ -26,20 +24,25 @@ def ask_images(parent: QWidget) -> list[Path]:
 
 
 def ask_model_file(parent: QWidget) -> Path | None:
-    kinds = f"{_MODELS};;All files (*)"
+    kinds = "Models (*.safetensors *.pt *.pth);;All files (*)"
     chosen, _ = QFileDialog.getOpenFileName(parent, "Choose a model file", "", kinds)
     return Path(chosen) if chosen else None
 
 
-def ask_model_destination(parent: QWidget, name: str) -> Path | None:
-    dialog = QFileDialog(parent, "Export the model", name, _MODELS)
+def ask_model_destination(parent: QWidget, name: str, ending: str) -> Path | None:
+    dialog = QFileDialog(parent, "Export the model", name + ending, f"Models (*{ending})")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix("safetensors")  # before it asks about replacing a file
+    dialog.setDefaultSuffix(ending)  # before it asks about replacing a file
     return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
 
 
 def ask_text(parent: QWidget, title: str, text: str) -> str:
     return QInputDialog.getText(parent, "PMR Segment", title, text=text)[0]
+
+
+def ask_choice(parent: QWidget, title: str, choices: list[str]) -> str | None:
+    chosen, accepted = QInputDialog.getItem(parent, "PMR Segment", title, choices, editable=False)
+    return chosen if accepted else None
 
 
 def ask_number(parent: QWidget, title: str, number: int, most: int) -> int | None:

@@ -1,17 +1,23 @@
 """The model library: every model and version, with what its card says."""
 
+from functools import partial
+
 import napari
 from qtpy.QtWidgets import QTreeWidgetItem
 
 from napari_pmrseg import dialogs
 from napari_pmrseg.comparison import show_comparison
-from napari_pmrseg.widgets import Part, allow, label, row, table
+from napari_pmrseg.importing import add_model_file
+from napari_pmrseg.widgets import JobBar, Part, allow, label, row, table
 from napari_pmrseg.workspace import Workspace
 from pmrseg.session.notice import Notice
+from pmrseg.session.sharing import share
 from pmrseg.session.trial import Trial
 from pmrseg.store.history import read_history
-from pmrseg.store.keeping import export_model
 from pmrseg.store.library import ModelEntry
+from pmrseg.store.model_file import SUFFIX
+
+_EXPORTS = {"for a colleague": SUFFIX, "as ONNX": ".onnx", "for bioimage.io": ".zip"}
 
 
 class ModelLibrary(Part):
@@ -24,6 +30,7 @@ class ModelLibrary(Part):
         self.go_back = self.button("Go back", lambda: self._use(self._before_current()))
         more, self.menu = self.more_button(self._fill_menu)
         self.add(self.list, self.card, row(self.use, self.go_back, more), self.error)
+        self.add(JobBar(self.workspace, "convert"))
         self.column.setContentsMargins(6, 2, 6, 6)
         self.setMinimumWidth(280)
         self._listed: list[ModelEntry] = []
@@ -82,8 +89,9 @@ class ModelLibrary(Part):
         self.offer(self.menu, "Compare with its parent…", self._compare if own else None)
         self.offer(self.menu, "Rename…", self._rename if own else None)
         self.offer(self.menu, "Delete…", self._delete if own else None)
-        self.offer(self.menu, "Export for a colleague…", self._export)
-        self.offer(self.menu, "Import a model file…", self._import)
+        for whom, ending in _EXPORTS.items():
+            self.offer(self.menu, f"Export {whom}…", partial(self._export, ending))
+        self.offer(self.menu, "Import a model file…", partial(add_model_file, self))
 
     def _before_current(self) -> ModelEntry | None:
         return self.modelling.parent_of(self.modelling.model)
@@ -106,12 +114,7 @@ class ModelLibrary(Part):
         if dialogs.confirm(self, f"Delete {model.name} for good? Your masks stay.", "Delete"):
             self.modelling.delete(model)
 
-    def _export(self) -> None:
+    def _export(self, ending: str) -> None:
         model = self.selected
-        if path := dialogs.ask_model_destination(self, model.path.name):
-            export_model(model, path)
-            self.review.tell(Notice(f"Exported {model.name} to {path}."))
-
-    def _import(self) -> None:
-        if path := dialogs.ask_model_file(self):
-            self.modelling.choose_file(path)
+        if path := dialogs.ask_model_destination(self, model.name, ending):
+            share(self.review, model, path)

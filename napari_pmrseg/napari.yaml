@@ -1,6 +1,7 @@
 name: napari-pmrseg
 display_name: PMR Segment
-categories: ["Segmentation", "Annotation"]
+visibility: public
+categories: ["Segmentation", "Annotation", "Measurement"]
 contributions:
   commands:
     - id: napari-pmrseg.panel

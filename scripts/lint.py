@@ -2,7 +2,7 @@
 
 from environment import ROOT, environment, run
 
-programs = environment("pyqt6", "test", "lint")
+programs = environment("pyqt6", "test-all", "lint")
 for program, *arguments in (
     ("ruff", "check"),
     ("ruff", "format", "--check"),

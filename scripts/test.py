@@ -1,7 +1,7 @@
 """Set everything up, and run the tests: python3 scripts/test.py
 
-Those of the viewer run on PyQt6 and again on PyQt5, while the rest run beside them. On Linux they
-open their windows on a virtual screen.
+Those of the viewer run on PyQt6, and the main ones again on PyQt5, while the rest run beside them.
+On Linux they open their windows on a virtual screen.
 """
 
 import os
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from environment import QT_PACKAGES, ROOT, environment, install_system_packages
 
 SCREEN = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24"] if sys.platform == "linux" else []
+ON_BOTH = [f"tests/journeys/test_{name}.py" for name in ("main_job", "correcting")]
 
 
 def passes(programs, *tests: str, screen: bool = False) -> bool:
@@ -23,9 +24,9 @@ def passes(programs, *tests: str, screen: bool = False) -> bool:
 
 
 install_system_packages([*QT_PACKAGES, "xvfb", "xauth"])
-qt6 = environment("pyqt6", "test")
+qt6 = environment("pyqt6", "test-all", "lint")
 with ThreadPoolExecutor() as pool:
-    library = pool.submit(passes, qt6, "tests", "--ignore=tests/journeys")
-    results = [passes(qt6, "tests/journeys", screen=True)]
-    results.append(passes(environment("pyqt5", "test"), "tests/journeys", screen=True))
+    library = pool.submit(passes, qt6, "tests", "--ignore=tests/journeys", "--ignore=tests/stress")
+    results = [passes(qt6, "tests/journeys", "tests/stress", screen=True)]
+    results.append(passes(environment("pyqt5", "test"), *ON_BOTH, screen=True))
     sys.exit(not all([*results, library.result()]))

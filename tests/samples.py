@@ -125,3 +125,19 @@ def picture_of(marked, seed=0):
     noise = np.random.default_rng(seed).normal(0, 4, marked.shape)
     shades = 20 + 150 * gaussian_filter(marked * 1.0, 1, axes=(-2, -1)) + noise
     return shades.clip(0, 255).astype(np.uint8)
+
+
+def chest_slice(side=256, size=1.0):
+    """A body with two lungs, in Hounsfield units."""
+    y, x = np.ogrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    lungs = ((abs(x) - 0.38) / 0.28) ** 2 + (y / 0.42) ** 2 < size
+    body = np.where((x / 0.85) ** 2 + (y / 0.6) ** 2 < 1, 40.0 - 760 * lungs, -1000)
+    return (gaussian_filter(body, 1) + np.random.default_rng(0).normal(0, 25, body.shape)).astype(
+        np.int16
+    )
+
+
+def lesion():
+    return ([220, 170, 150] - picture_of(disc(48, 64, 25))[..., None] * [0.5, 0.7, 0.7]).astype(
+        np.uint8
+    )

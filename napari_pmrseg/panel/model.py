@@ -2,7 +2,7 @@
 
 from qtpy.QtCore import Qt
 
-from napari_pmrseg import dialogs
+from napari_pmrseg.importing import add_model_file
 from napari_pmrseg.widgets import JobBar, Part, fill, label, mark, row, show_text, tooltip
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.card import ModelCard
@@ -13,7 +13,7 @@ class ModelStep(Part):
         super().__init__(workspace, "Model")
         self.picker = self.choice(self.modelling.choose)
         self.picker.setMaxVisibleItems(20)
-        self.from_file = self.button("File…", self._choose_file)
+        self.from_file = self.button("File…", lambda: add_model_file(self))
         self.about, self.caution = label(), label()
         self.about.setStyleSheet("font-size: 8pt")
         mark(self.caution, "warning")
@@ -24,7 +24,10 @@ class ModelStep(Part):
         self.predict.pressed.connect(self.object_size.interpretText)  # which keeps the focus
         does = "In the background: each image with no mask, or another model's untouched one."
         self.predict_all = self.command_button("Predict all", does)
-        self.progress, self.progress_of_all = JobBar(workspace, "predict"), JobBar(workspace, "all")
+        self.progress, self.progress_of_all = (
+            JobBar(workspace, "predict"),
+            JobBar(workspace, "all", "convert"),
+        )
         self.add(row(self.picker, self.from_file), self.about, self.caution)
         self.add(row(self.object_size, self.predict, self.predict_all))
         self.add(self.progress, self.progress_of_all)
@@ -41,10 +44,6 @@ class ModelStep(Part):
         show_text(self.caution, self.modelling.caution)
         self.object_size.setVisible(model.card.object_px is not None)
         self.object_size.show_value(model.card.object_px or 0, *model.card.object_sizes())
-
-    def _choose_file(self) -> None:
-        if path := dialogs.ask_model_file(self):
-            self.modelling.choose_file(path)
 
 
 def _in_full(card: ModelCard) -> str:

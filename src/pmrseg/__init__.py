@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pmrseg.core.scan import Scan
     from pmrseg.engine.clicks import refine
     from pmrseg.engine.files import predict_files
+    from pmrseg.engine.sharing import export, import_weights
     from pmrseg.formats.export import write_mask
     from pmrseg.formats.reading import read_image
     from pmrseg.store.library import list_models
@@ -27,6 +28,8 @@ _HOMES = {
     "Stopped": "core.errors",
     "TrainingOptions": "core.options",
     "UnfamiliarImage": "core.errors",
+    "export": "engine.sharing",
+    "import_weights": "engine.sharing",
     "list_models": "store.library",
     "measure": "core.measure",
     "measure_files": "store.study",
@@ -45,7 +48,9 @@ __all__ = [
     "TrainingOptions",
     "UnfamiliarImage",
     "evaluate",
+    "export",
     "finetune",
+    "import_weights",
     "list_models",
     "load_model",
     "measure",

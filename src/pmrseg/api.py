@@ -26,7 +26,7 @@ from pmrseg.engine.weights import load_network, save_network
 from pmrseg.formats.dataset import Dataset
 from pmrseg.formats.listing import list_cases
 from pmrseg.store.library import ModelEntry, find_model
-from pmrseg.store.model_file import SUFFIX
+from pmrseg.store.model_file import check_name
 
 PathLike = str | os.PathLike[str]
 
@@ -167,9 +167,7 @@ class _Plan:
         seconds: float | None,
         device: str,
     ) -> "_Plan":
-        out = Path(out)
-        if out.suffix != SUFFIX:
-            raise ModelError(f"A model's file name ends in {SUFFIX}, and {out.name} does not.")
+        out = check_name(Path(out))
         refuse_existing(out, overwrite)
         where = pick_device(device)
         with explained(TrainingError, "That is no time to train for"):

@@ -23,9 +23,11 @@ from pmrseg.engine.device import device_name, pick_device
 from pmrseg.engine.finetune import Round
 from pmrseg.engine.judge import Judge
 from pmrseg.engine.order import loaded
+from pmrseg.engine.sharing import export, import_weights
 from pmrseg.engine.weights import save_network
 from pmrseg.jobs.messages import (
     Check,
+    Convert,
     Done,
     Failed,
     Improve,
@@ -120,6 +122,12 @@ def _do(request: _Request, on_progress: OnProgress) -> _Reply:
             return _improve(improve, on_progress), None
         case Check() as check, None:
             return _check(check), None
+        case Convert(preprocessing=None) as convert, None:
+            export(convert.source, convert.out, overwrite=True)  # the dialog has asked
+            return Done(), None
+        case Convert() as convert, None:
+            import_weights(convert.source, convert.out, preprocessing=convert.preprocessing)
+            return Done(), None
     raise WorkerError("The background process was asked for something that it cannot do.")
 
 

@@ -6,7 +6,7 @@ import torch
 from skimage import data
 
 import pmrseg
-from samples import cell_image, dice, disc, picture_of, save
+from samples import cell_image, chest_slice, dice, disc, lesion, picture_of, save
 
 pytestmark = pytest.mark.parametrize(
     "device",
@@ -21,14 +21,11 @@ pytestmark = pytest.mark.parametrize(
 
 
 def picture_for(name):
-    body = disc(128, 128, 110, (256, 256))
-    lungs = disc(128, 80, 40, body.shape) | disc(128, 176, 40, body.shape)
-    spot = picture_of(disc(48, 64, 25))[..., None]
     return {
         "vessels": data.retina(),
         "nuclei": np.tile(cell_image(shape=(300, 300))[0], (10, 10)),  # for batches of tiles
-        "lungs": picture_of(body & ~lungs) * 6.8 - 1130,
-    }.get(name.partition("-")[2], [220, 170, 150] - spot * [0.5, 0.7, 0.7])
+        "lungs": chest_slice(),
+    }.get(name.partition("-")[2], lesion())
 
 
 def test_masks_agree_with_the_cpus(device):
@@ -36,7 +33,7 @@ def test_masks_agree_with_the_cpus(device):
     for model in pmrseg.list_models():
         picture = picture_for(model.name)
         masks = [pmrseg.load_model(model.name, where).predict(picture) for where in ("cpu", device)]
-        assert dice(*masks) >= 0.99, model.name
+        assert np.array_equal(*masks) or dice(*masks) >= 0.99, model.name
 
 
 def test_a_replayed_pass_reads_its_own_image(device):

@@ -76,7 +76,9 @@ class Clinician:
             if dialog is None:
                 QTimer.singleShot(20, answer)
                 return
-            if isinstance(dialog, QFileDialog):
+            if callable(answers[0]):
+                answers[0](dialog)
+            elif isinstance(dialog, QFileDialog):
                 dialog.findChild(QLineEdit, "fileNameEdit").setText(str(answers[0]))
                 QMetaObject.invokeMethod(dialog, "accept")
             elif isinstance(dialog, QInputDialog):
@@ -84,8 +86,6 @@ class Clinician:
                     answers[0]
                 )
                 dialog.accept()
-            elif callable(answers[0]):
-                answers[0](dialog)
             else:
                 next(b for b in dialog.buttons() if answers[0] in b.text()).click()
             if answers[1:]:

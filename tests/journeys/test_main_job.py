@@ -5,15 +5,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from napari._app_model import get_app_model
 from npe2 import PluginManifest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QScrollArea
+from typer.testing import CliRunner
 
+import pmrseg
 from journeys.clinician import wait_until
 from napari_pmrseg.dock import Panel
-from pmrseg.store.library import BUNDLED
-from samples import cell_image, dice, save, workers
+from pmrseg.cli import app
+from pmrseg.engine.weights import load_network
+from pmrseg.store.library import BUNDLED, find_model
+from samples import cell_image, dice, lesion, save, workers
 
 
 def test_whole_loop_without_torch_in_the_viewer(cells):
@@ -187,3 +192,31 @@ def test_a_caution_and_the_object_size(user):
     user.click(step.predict)
     assert user.panel.workspace.modelling.model.card.preprocessing.zoom < 0.2
     assert dice(user.mask.data, truth) > 0.85
+
+
+@pytest.mark.parametrize("model", ["pmrnet-nuclei", "polyresnet-skin"])
+def test_panel_command_line_and_python_give_one_mask(user, tmp_path, model):
+    picture = lesion() if "skin" in model else cell_image(shape=(300, 1100))[0]
+    for name in "ab":
+        path = save(tmp_path / "images" / f"{name}.png", picture)
+    wanted = pmrseg.load_model(model).predict(pmrseg.read_image(path))
+    assert wanted.any()
+    command = ["predict", path.parent, "--model", model, "--out", tmp_path / "out"]
+    assert CliRunner().invoke(app, list(map(str, command))).exit_code == 0
+    np.testing.assert_array_equal(pmrseg.read_image(tmp_path / "out/b.png").pixels, 255 * wanted)
+    user.open(path.parent)
+    user.predict(model)
+    np.testing.assert_array_equal(user.mask.data, wanted)
+    user.press("Shift+G", "PageDown")  # by the child in the background, on fewer threads
+    np.testing.assert_array_equal(user.mask.data, wanted)
+
+
+def test_a_state_dict_is_imported_and_a_model_exported(user, tmp_path):
+    torch.save(load_network(find_model("pmrnet-nuclei")).state_dict(), tmp_path / "theirs.pth")
+    user.will_answer(tmp_path / "theirs.pth", lambda dialog: dialog.accept())
+    user.click(user.panel.model.from_file)
+    assert user.panel.model.picker.currentText() == "theirs", user.message
+    pytest.importorskip("onnxscript")
+    user.will_answer(tmp_path / "shared.onnx")
+    user.from_menu(user.library().menu, "Export as ONNX")
+    assert (tmp_path / "shared.onnx").stat().st_size > 10**6, user.message

@@ -9,6 +9,12 @@ import psutil
 from journeys.clinician import Clinician, wait_until
 from samples import cell_image, dice
 
+
+def refuse_network(event, arguments):
+    assert event not in ("socket.connect", "socket.getaddrinfo"), arguments
+
+
+sys.addaudithook(refuse_network)
 folder = Path(sys.argv[1])
 user = Clinician()
 panel = user.panel

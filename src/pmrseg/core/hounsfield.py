@@ -5,7 +5,7 @@ import numpy as np
 from pmrseg.core.intensity import robust_range, sample_stride
 
 AIR = -1000.0
-_DENSEST = 500.0  # bone is clipped here: its detail says nothing about soft tissue
+DENSEST = 500.0  # bone is clipped here: its detail says nothing about soft tissue
 
 
 def as_hounsfield(picture: np.ndarray) -> np.ndarray:
@@ -15,7 +15,7 @@ def as_hounsfield(picture: np.ndarray) -> np.ndarray:
     known &= ~_padding(values)
     if known.any() and values[known].min() >= 0:
         values = _calibrated(values, known)
-    return np.where(known, values, np.float32(AIR)).clip(AIR, _DENSEST)
+    return np.where(known, values, np.float32(AIR)).clip(AIR, DENSEST)
 
 
 def _padding(values: np.ndarray) -> np.ndarray:

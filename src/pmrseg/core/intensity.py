@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
-_SAMPLE_PIXELS = 2**16
+SAMPLE_PIXELS = 2**16
+ROBUST_SHARES = (0.001, 0.999)
+LIT = 0.12  # of the way from darkest to brightest
 
 
 def sample_stride(height: int, width: int) -> int:
     """The step that thins a picture to enough pixels for its statistics."""
-    return max(1, math.isqrt(height * width // _SAMPLE_PIXELS))
+    return max(1, math.isqrt(height * width // SAMPLE_PIXELS))
 
 
 def robust_range(values: np.ndarray) -> tuple[float, float]:
@@ -18,7 +20,7 @@ def robust_range(values: np.ndarray) -> tuple[float, float]:
     if not finite.size:
         return 0.0, 1.0
     ordered = np.sort(finite.astype(np.result_type(finite, np.float32)))  # faster than percentile
-    places = np.array([0.001, 0.999]) * (finite.size - 1)
+    places = np.array(ROBUST_SHARES) * (finite.size - 1)
     below, above = (ordered[rank.astype(int)].astype(float) for rank in (places, np.ceil(places)))
     low, high = below + (above - below) * (places % 1)
     if low == high:
@@ -29,7 +31,7 @@ def robust_range(values: np.ndarray) -> tuple[float, float]:
 def lit_field(brightness: np.ndarray) -> np.ndarray:
     """Where an (H, W) picture is not the black surround of a fundus camera or an endoscope."""
     low, high = robust_range(brightness)
-    lit = brightness > low + 0.12 * (high - low)
+    lit = brightness > low + LIT * (high - low)
     return lit if lit.mean() > 0.05 else np.ones_like(lit)
 
 

@@ -6,21 +6,21 @@ from pmrseg.core.intensity import robust_range, sample_stride
 
 Box = tuple[slice, slice]
 
-_FLAT = 0.02  # of the picture's range, which allows for JPEG's noise
+FLAT = 0.02  # of the picture's range, which allows for JPEG's noise
 _LINES_AT_ONCE = 32
-_NESTED_MARGINS = 3  # as in a white page around a black surround
+NESTED_MARGINS = 3  # as in a white page around a black surround
 
 
 def inside_margins(picture: np.ndarray) -> Box:
     """The rows and columns of an (H, W) or (H, W, 3) picture between its lines of one colour."""
     rows, columns = slice(0, picture.shape[0]), slice(0, picture.shape[1])
-    for _ in range(_NESTED_MARGINS):
+    for _ in range(NESTED_MARGINS):
         part = np.atleast_3d(picture[rows, columns])
         stride = sample_stride(*part.shape[:2])
         low, high = robust_range(part[::stride, ::stride])
         inner = (
-            _between_flat_lines(part[:, ::stride], rows, _FLAT * (high - low)),
-            _between_flat_lines(part[::stride].swapaxes(0, 1), columns, _FLAT * (high - low)),
+            _between_flat_lines(part[:, ::stride], rows, FLAT * (high - low)),
+            _between_flat_lines(part[::stride].swapaxes(0, 1), columns, FLAT * (high - low)),
         )
         if inner == (rows, columns):
             break

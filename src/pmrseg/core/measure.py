@@ -22,7 +22,7 @@ from pmrseg.core.geometry import (
 from pmrseg.core.intensity import lit_field, sample_stride
 from pmrseg.core.labels import check_mask, counts_objects, values_in
 from pmrseg.core.progress import OnProgress, Progress, each, ignore_progress
-from pmrseg.core.scan import Index, Scan
+from pmrseg.core.scan import MAX_MM, Index, Scan
 
 Row = dict[str, str | int | float | None]  # each key of a figure ends in its unit
 
@@ -74,8 +74,8 @@ def measure(
 
 
 def checked_spacing(spacing: Sequence[float]) -> Spacing:
-    if len(spacing) not in (2, 3) or not all(0 < mm < math.inf for mm in spacing):
-        raise ImageError("A pixel's size is a positive number of millimetres along each axis.")
+    if len(spacing) not in (2, 3) or not all(0 < mm <= MAX_MM for mm in spacing):
+        raise ImageError(f"A pixel's size along each axis is above 0, and up to {MAX_MM} mm.")
     return tuple(map(float, spacing))
 
 

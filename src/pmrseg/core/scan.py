@@ -13,6 +13,7 @@ from pmrseg.core.errors import ImageError
 from pmrseg.core.intensity import robust_range, sample_stride
 from pmrseg.core.progress import OnProgress, part
 
+MAX_MM = 10_000  # for a pixel that is calibrated by hand
 Index = tuple[int, ...]
 Spacing = tuple[float | None, ...]
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-_MIRRORS: tuple[list[int], ...] = ([], [2], [3], [2, 3])
+MIRRORS: tuple[list[int], ...] = ([], [2], [3], [2, 3])
 
 
 def mean_logits(network: nn.Module, images: Tensor, views: int) -> Tensor:
@@ -12,6 +12,6 @@ def mean_logits(network: nn.Module, images: Tensor, views: int) -> Tensor:
         return (mean_logits(network, images, 4) + mean_logits(network, images.mT, 4).mT) / 2
     if views == 1:
         return network(images.contiguous(memory_format=torch.channels_last)).float()
-    found = mean_logits(network, torch.cat([images.flip(axes) for axes in _MIRRORS]), 1)
-    undone = [each.flip(axes) for each, axes in zip(found.chunk(4), _MIRRORS, strict=True)]
+    found = mean_logits(network, torch.cat([images.flip(axes) for axes in MIRRORS]), 1)
+    undone = [each.flip(axes) for each, axes in zip(found.chunk(4), MIRRORS, strict=True)]
     return torch.stack(undone).mean(0)

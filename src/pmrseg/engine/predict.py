@@ -29,7 +29,7 @@ from pmrseg.store.library import caution_for
 _TILE_PX = 1024
 _MARGIN_STRIDES = 2
 _MARGIN_PX = 64
-_IN_MARGINS = -20.0  # the logit of every class outside the frame
+IN_MARGINS = -20.0  # the logit of every class outside the frame
 _MOST_TILES = 16
 _BYTES_A_CHANNEL = 64  # for each pixel and each channel of the first layer, with room to spare
 
@@ -111,7 +111,7 @@ class Model:
         found = resize(self._tiled(image, on_progress), picture[box].shape[:2]).cpu()
         if found.shape[1:] == picture.shape[:2]:
             return found
-        logits = torch.full((len(found), *picture.shape[:2]), _IN_MARGINS)
+        logits = torch.full((len(found), *picture.shape[:2]), IN_MARGINS)
         logits[:, *box] = found
         return logits
 

@@ -22,7 +22,7 @@ from pmrseg.engine.device import CPU
 from pmrseg.formats.limits import MAX_PLANE_PIXELS
 
 # Training varies the scale by more than this, so resampling would only blur.
-_SCALE_TOLERANCE = 0.06
+SCALE_TOLERANCE = 0.06
 _SAMPLES = 4  # each way, for a pixel of the network's: averaging more only takes time
 
 
@@ -68,7 +68,7 @@ def _at_working_scale(planes: Tensor, field_side: int, settings: Preprocessing) 
     if settings.field_px and settings.framing == "square":
         return resize(planes, (settings.field_px, settings.field_px))
     scale = settings.field_px / field_side if settings.field_px else settings.zoom
-    if abs(math.log(scale)) <= _SCALE_TOLERANCE:
+    if abs(math.log(scale)) <= SCALE_TOLERANCE:
         return planes
     size = tuple(max(1, round(n * scale)) for n in planes.shape[1:])
     if math.prod(size) > MAX_PLANE_PIXELS:

@@ -33,12 +33,18 @@ def load_network(model: ModelEntry, channels: int = 3) -> Network:
     name = model.path.name
     with explained(ModelError, f"{name} could not be read as a model"):
         tensors = load(model.path.read_bytes())
+    return filled_network(model.card, tensors, name, channels)
+
+
+def filled_network(
+    card: ModelCard, tensors: dict[str, torch.Tensor], name: str, channels: int = 3
+) -> Network:
     # No memory is spent on the card's word until the weights are seen to fit it.
     with torch.device("meta"):
-        network = build_network(model.card, channels)
+        network = build_network(card, channels)
     wanted = network.state_dict()
     if {k: v.shape for k, v in tensors.items()} != {k: v.shape for k, v in wanted.items()}:
-        raise ModelError(f"{name} is damaged: its weights do not fit the network on its card.")
+        raise ModelError(f"{name} is damaged: its weights do not fit its network.")
     tensors = {key: value.to(wanted[key].dtype) for key, value in tensors.items()}
     if not all(value.isfinite().all() for value in tensors.values()):
         raise ModelError(f"{name} is damaged: some of its weights are not numbers.")

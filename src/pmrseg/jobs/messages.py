@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import IO, Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, StringConstraints
 
+from pmrseg.core.card import Preprocessing
 from pmrseg.core.classes import Classes
 from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import Progress
@@ -56,6 +57,15 @@ class Check(Record):
     cases: tuple[Approved, ...]
 
 
+class Convert(Record):
+    """Export a model, or import a state dict, as the file names' endings say."""
+
+    kind: Literal["convert"] = "convert"
+    source: Path
+    out: Path
+    preprocessing: Preprocessing | None = None  # for an import
+
+
 class Stop(Record):
     """End the training, and keep its best result so far."""
 
@@ -83,14 +93,14 @@ class Failed(Record):
     sentence: str
 
 
-Request = Predict | Look | Improve | Check
+Request = Predict | Look | Improve | Check | Convert
 Message = Request | Stop | Working | Done | Failed
 
 
 class _Envelope(Record):
     message: Annotated[Message, Field(discriminator="kind")]
-    dtype: str | None = None
-    shape: tuple[int, ...] = ()
+    dtype: Annotated[str, StringConstraints(pattern=r"^[<>|][uif](1|2|4|8|16)$")] | None = None
+    shape: tuple[NonNegativeInt, ...] = ()
 
 
 def send(stream: IO[bytes], message: Message, array: np.ndarray | None = None) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.core.scan import Scan, by_plane
 from pmrseg.jobs.child import Child
-from pmrseg.jobs.messages import Check, Done, Improve, Look, Predict
+from pmrseg.jobs.messages import Check, Convert, Done, Improve, Look, Predict
 from pmrseg.store.library import ModelEntry
 
 # Letting a cancelled prediction finish is quicker than importing torch again, up to a point.
@@ -59,7 +59,7 @@ class Predictor:
             self._child.kill()
 
 
-def in_fresh_child(request: Improve | Check, on_progress: OnProgress) -> Done:
+def in_fresh_child(request: Improve | Check | Convert, on_progress: OnProgress) -> Done:
     """The child ends with the work, which gives its memory back."""
     # Threads that spin while they wait make training several times slower if a core is busy.
     child = Child(OMP_WAIT_POLICY="PASSIVE")

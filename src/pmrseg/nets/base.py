@@ -29,9 +29,12 @@ class Network(nn.Module, ABC):
     def forward(self, images: Tensor) -> Tensor:
         height, width = images.shape[-2:]
         padded = F.pad(images, (0, -width % self.stride, 0, -height % self.stride))
-        patches = F.pixel_unshuffle(padded, self.patch) if self.patch > 1 else padded
-        logits = up(self.head(self.features(patches)), self.patch)
-        return logits[..., :height, :width]
+        return self.logits(padded)[..., :height, :width]
+
+    def logits(self, images: Tensor) -> Tensor:
+        """For sides that are multiples of the stride."""
+        patches = F.pixel_unshuffle(images, self.patch) if self.patch > 1 else images
+        return up(self.head(self.features(patches)), self.patch)
 
 
 def with_background(logits: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Self
 
 from pmrseg.core.case import Case, common_folder, sub_folder
 from pmrseg.core.classes import Classes
-from pmrseg.core.errors import ImageError
+from pmrseg.core.errors import ImageError, StorageError
 from pmrseg.core.progress import OnProgress, each, ignore_progress
 from pmrseg.formats.listing import list_cases, with_unique_stems
 from pmrseg.formats.pairing import masks_among
@@ -72,7 +72,10 @@ class Worklist:
         places = Places()
         folders = (places.case_folder(case) for case in each(self.cases, on_progress))
         self.records = [CaseFiles(f).record() if f.is_dir() else _NEW for f in folders]
-        self.classes = read_classes({case.folder for case in self.cases})
+        try:
+            self.classes = read_classes({case.folder for case in self.cases})
+        except StorageError as error:
+            self.problems.append(str(error))
 
     @property
     def root(self) -> Path:

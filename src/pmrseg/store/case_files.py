@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 import tifffile
-from pydantic import ValidationError
 
 from pmrseg.core.errors import StorageError, explained
 from pmrseg.core.files import write_atomically
@@ -42,8 +41,8 @@ class CaseFiles:
     def record(self) -> CaseRecord:
         """A mask outlives its record: without one it counts as edited, and never as approved."""
         try:
-            return CaseRecord.model_validate_json((self.folder / "case.json").read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValidationError):
+            return CaseRecord.read(self.folder / "case.json")
+        except (FileNotFoundError, NotADirectoryError, ValueError):
             return CaseRecord(status="edited" if self.path("mask").exists() else "new")
 
     def write_record(self, record: CaseRecord) -> None:

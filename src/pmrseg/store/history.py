@@ -1,6 +1,5 @@
 """What a model was fine-tuned on here, and how it fared. It names files, so it is never shared."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,7 +22,7 @@ def history_path(model: Path) -> Path:
 
 def read_history(model: Path) -> History | None:
     with suppress(OSError, ValueError):
-        return History.model_validate(json.loads(history_path(model).read_bytes()))
+        return History.read(history_path(model))
     return None
 
 

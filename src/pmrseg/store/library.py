@@ -37,14 +37,14 @@ class ModelEntry:
         return ModelEntry(self.path, self.card.for_objects_of(pixels))
 
 
-def _files() -> list[Path]:
+def model_files() -> list[Path]:
     return [path for f in (BUNDLED, home() / "models") for path in sorted(f.glob(f"*{SUFFIX}"))]
 
 
 def list_models() -> list[ModelEntry]:
     """Bundled models first. A damaged file is left out here, and explained if it is asked for."""
     entries = []
-    for path in _files():
+    for path in model_files():
         with suppress(ModelError):
             entries.append(ModelEntry(path, read_card(path)))
     return entries
@@ -62,7 +62,7 @@ def _bundled_looks() -> dict[str, tuple[Look, ...]]:
 
 def find_model(model: str | os.PathLike[str]) -> ModelEntry:
     """By its name, or else as a file."""
-    named = {path.stem: path for path in _files()}
+    named = {path.stem: path for path in model_files()}
     path = named.get(model, Path(model)) if isinstance(model, str) else Path(model)
     if not path.is_file():
         raise ModelError(f"There is no model or file '{model}': the models are {', '.join(named)}.")
@@ -77,16 +77,16 @@ def add_model(path: Path) -> ModelEntry:
         for entry in list_models():
             if entry.card == card and entry.path.read_bytes() == content:
                 return entry
-    copy = _unused_path(path.stem)
+    copy = unused_path(path.stem)
     write_atomically(copy, content)
     return ModelEntry(copy, card)
 
 
 def path_for_improved(parent: str) -> Path:
-    return _unused_path(re.sub(r"-improved(-\d+)?$", "", parent) + "-improved")
+    return unused_path(re.sub(r"-improved(-\d+)?$", "", parent) + "-improved")
 
 
-def _unused_path(name: str) -> Path:
-    taken = {path.stem.casefold() for path in _files()}
+def unused_path(name: str) -> Path:
+    taken = {path.stem.casefold() for path in model_files()}
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     return home() / "models" / (next(n for n in names if n.casefold() not in taken) + SUFFIX)

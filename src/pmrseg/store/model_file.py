@@ -10,9 +10,18 @@ from pmrseg.core.errors import ModelError, explained
 
 SUFFIX = ".safetensors"
 CARD_KEY = "pmrseg.card"
+STATE_DICTS = (".pt", ".pth")
+
+
+def check_name(path: Path) -> Path:
+    if path.suffix != SUFFIX:
+        raise ModelError(f"A model's file name ends in {SUFFIX}, and {path.name} does not.")
+    return path
 
 
 def read_card(path: Path) -> ModelCard:
+    if path.suffix.lower() in STATE_DICTS:
+        raise ModelError(f"{path.name} is not a PMR Segment model yet: use `pmrseg import` first.")
     with explained(ModelError, f"{path.name} could not be read as a model"):
         try:
             with safe_open(path, "numpy") as file:

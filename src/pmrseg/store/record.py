@@ -1,17 +1,20 @@
 """What is known about a case, besides its mask."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from pmrseg.core.checksum import array_checksum, files_checksum
 from pmrseg.core.classes import Classes
 from pmrseg.core.part import Part
 from pmrseg.core.record import Record
-from pmrseg.core.scan import Scan
+from pmrseg.core.scan import MAX_MM, Scan
 from pmrseg.store.library import ModelEntry
 
 Status = Literal["new", "predicted", "edited", "approved", "skipped"]
+_Spacing = Annotated[
+    tuple[Annotated[float, Field(gt=0, le=MAX_MM)], ...], Field(min_length=2, max_length=3)
+]
 
 
 class Fingerprint(Record):
@@ -59,7 +62,7 @@ class CaseRecord(Record):
     threshold: float = Field(default=0.5, gt=0, lt=1)  # at which the prediction was taken
     doubt: float | None = None  # the model's, from 0 to 1
     effort: Effort | None = None
-    spacing_mm: tuple[PositiveFloat, ...] | None = None  # where the user calibrated it
+    spacing_mm: _Spacing | None = None  # where the user calibrated it
 
     @property
     def teaches(self) -> bool:

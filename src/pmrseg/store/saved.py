@@ -1,5 +1,6 @@
 """A case as it was last saved, checked against its image."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -57,6 +58,9 @@ class Saved:
             trouble = f"{name} has changed size, so its old mask is kept but cannot be shown."
         elif record.image and not record.image.matches(source.fingerprint):
             trouble = f"{name} has changed since its mask was made: check the mask."
+        planes = range(math.prod(scan.mask_shape[:-2]))
+        if not trouble and {*record.approved, *(part.plane for part in record.parts)} - {*planes}:
+            trouble = f"The record of {name} approves slices that it does not have: check the mask."
         if mask is not None and counts_objects(mask):
             record = record.model_copy(update={"numbered": True})
         if trouble:

@@ -1,10 +1,11 @@
 """What is remembered for one user, and where."""
 
+import json
 import os
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from pmrseg.core.files import write_atomically
 
@@ -21,8 +22,8 @@ class Settings(BaseModel):
 
 def load_settings() -> Settings:
     try:
-        return Settings.model_validate_json((home() / "settings.json").read_bytes())
-    except (FileNotFoundError, ValidationError):
+        return Settings.model_validate(json.loads((home() / "settings.json").read_bytes()))
+    except (FileNotFoundError, ValueError):
         return Settings()
 
 

@@ -4,25 +4,22 @@ Each command imports what it needs, so that `--help` answers at once.
 """
 
 import json
-import signal
-import sys
-import threading
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
 
 import pmrseg
-
-if TYPE_CHECKING:
-    from pmrseg.api import Trained
-    from pmrseg.core.progress import OnProgress, Progress
-    from pmrseg.formats.dataset import Dataset
+from pmrseg.cli.terminal import (
+    finish,
+    finish_with,
+    plain_errors,
+    report,
+    stopped_by_ctrl_c,
+    working,
+)
 
 app = typer.Typer(
     help="Segment medical images. Research software, not a certified medical device.",
@@ -32,7 +29,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-_LOG_SECONDS = 10
 
 Model = Annotated[str, Option(help="A model's name, or a .safetensors file.")]
 Images = Annotated[Path, Option(help="A folder of images.")]
@@ -44,6 +40,17 @@ ObjectSize = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 ClassNames = Annotated[str, Option(help="Names for labels 1, 2, ..., with commas between them.")]
+FieldPx = Annotated[
+    int | None, Option(min=16, max=8192, help="Resize each image's longer side to this.")
+]
+Intensity = Annotated[
+    Literal["standard", "range", "clahe", "relative", "hounsfield"],
+    Option(help="How grey values are scaled."),
+]
+Framing = Annotated[
+    Literal["whole", "trimmed", "square"],
+    Option(help="Leave out flat margins; and squash what is left into a square."),
+]
 Labels = Annotated[
     Literal["classes", "instances"] | None, Option(help="What the masks' numbers are.")
 ]
@@ -52,7 +59,7 @@ Labels = Annotated[
 @app.command()
 def models() -> None:
     """List the models."""
-    with _plain_errors():
+    with plain_errors():
         for model in pmrseg.list_models():
             print(model.name)
             for heading, text in model.card.describe():
@@ -81,7 +88,7 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a mask for each image. If it is stopped, the same command goes on from there."""
-    with _working("Predicting") as on_progress:
+    with working("Predicting") as on_progress:
         result = pmrseg.predict_files(
             model, inputs, out, format=format, axes=axes, channel=channel, object_size=object_size,
             instances=instances, device=device, scheduler=scheduler, overwrite=overwrite,
@@ -89,7 +96,7 @@ def predict(
         )  # fmt: skip
     earlier = f", of which {result.resumed} before the run was stopped" * bool(result.resumed)
     print(f"Masks written to {out}: {len(result.written)}{earlier}")
-    _finish(result.warnings, result.problems)
+    finish(result.warnings, result.problems)
 
 
 @app.command()
@@ -103,7 +110,7 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Score a model against known masks."""
-    with _working("Scoring") as on_progress:
+    with working("Scoring") as on_progress:
         result = pmrseg.evaluate(
             model, images, masks, labels=labels, object_size=object_size,
             device=device, on_progress=on_progress,
@@ -124,7 +131,7 @@ def evaluate(
         for name in ("Dice", "IoU", "Accuracy", "AUC", "Precision", "Recall"):
             value = mean[name.lower()]
             print(f"  {name:<10}", "undefined" if value is None else f"{value:.4f}")
-    _finish_with(result.dataset)
+    finish_with(result.dataset)
 
 
 @app.command()
@@ -145,13 +152,13 @@ def measure(
     overwrite: Overwrite = False,
 ) -> None:
     """Measure each class and each object."""
-    with _working("Measuring") as on_progress:
+    with working("Measuring") as on_progress:
         study = pmrseg.measure_files(
             images, out, masks=masks, classes=classes.split(",") if classes else (), labels=labels,
             pixel_mm=pixel_mm, anonymous=anonymous, overwrite=overwrite, on_progress=on_progress,
         )  # fmt: skip
     print(f"Cases measured into {out}: {len(study.sheets)}")
-    _finish(study.remarks, study.problems)
+    finish(study.remarks, study.problems)
 
 
 @app.command()
@@ -171,13 +178,13 @@ def finetune(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a model further on your own images and masks, and say whether it got better."""
-    with _working("Training") as on_progress, _stopped_by_ctrl_c(on_progress) as watch:
+    with working("Training") as on_progress, stopped_by_ctrl_c(on_progress) as watch:
         trained = pmrseg.finetune(
             model, images, masks, out, seconds=seconds, labels=labels, object_size=object_size,
             classes=classes.split(",") if classes else (), regions=regions,
             device=device, overwrite=overwrite, on_progress=watch,
         )  # fmt: skip
-    _report(trained)
+    report(trained)
 
 
 @app.command()
@@ -195,17 +202,9 @@ def train(
     branches: Annotated[int | None, Option(help="For pmrnet; by default 3.")] = None,
     width: Annotated[int | None, Option(help="By default 8; the papers' is 32.")] = None,
     patch: Annotated[int | None, Option(help="Read squares of this side as one pixel.")] = None,
-    field_px: Annotated[
-        int | None, Option(min=16, max=8192, help="Resize each image's longer side to this.")
-    ] = None,
-    intensity: Annotated[
-        Literal["standard", "range", "clahe", "relative", "hounsfield"],
-        Option(help="How grey values are scaled."),
-    ] = "standard",
-    framing: Annotated[
-        Literal["whole", "trimmed", "square"],
-        Option(help="Leave out flat margins; and squash what is left into a square."),
-    ] = "whole",
+    field_px: FieldPx = None,
+    intensity: Intensity = "standard",
+    framing: Framing = "whole",
     checkpoint: Annotated[Path | None, Option(help="Save here, and resume from here.")] = None,
     labels: Labels = None,
     device: Device = "auto",
@@ -215,7 +214,7 @@ def train(
     from pmrseg.core.card import Preprocessing
     from pmrseg.core.options import PRESETS
 
-    with _working("Training") as on_progress:
+    with working("Training") as on_progress:
         trained = pmrseg.train(
             net, images, masks, out, seconds=seconds, options=PRESETS[preset],
             layers=layers, branches=branches, width=width, patch=patch,
@@ -223,79 +222,51 @@ def train(
             checkpoint=checkpoint, labels=labels,
             device=device, overwrite=overwrite, on_progress=on_progress,
         )  # fmt: skip
-    _report(trained)
+    report(trained)
 
 
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    from pmrseg.core.errors import sentence
-
-    try:
-        yield
-    except Exception as error:
-        print(sentence(error), file=sys.stderr)
-        raise typer.Exit(1) from None
-
-
-@contextmanager
-def _working(label: str) -> Iterator["OnProgress"]:
-    """A progress bar in a terminal, and otherwise a line now and then, as for a log."""
-    from rich.console import Console
-    from rich.progress import Progress as Bar
-
-    bar = Bar(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    task, due = bar.add_task(label, total=1), time.monotonic() + _LOG_SECONDS
-
-    def show(progress: "Progress") -> None:
-        nonlocal due
-        bar.update(task, completed=progress.fraction)
-        if bar.disable and time.monotonic() > due:
-            print(f"{label}: {progress.fraction:.0%}", file=sys.stderr, flush=True)
-            due = time.monotonic() + _LOG_SECONDS
-
-    with _plain_errors(), bar:
-        yield show
+@app.command()
+def export(
+    model: Model,
+    out: Annotated[Path, Option(help="A file: .onnx, .zip for bioimage.io, or .safetensors.")],
+    object_size: ObjectSize = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a model for other tools to run."""
+    with plain_errors():
+        pmrseg.export(model, out, object_size=object_size, overwrite=overwrite)
+    print(f"Wrote {out}.")
 
 
-@contextmanager
-def _stopped_by_ctrl_c(on_progress: "OnProgress") -> Iterator["OnProgress"]:
-    """Once training has begun, the first Ctrl+C keeps its best result so far."""
-    usual, began, stopped = signal.getsignal(signal.SIGINT), False, threading.Event()
+@app.command("import")
+def import_weights(
+    weights: Annotated[Path, typer.Argument(help="A state dict of PMRNet or PolyResNet.")],
+    out: ModelOut,
+    classes: ClassNames = "",
+    field_px: FieldPx = None,
+    intensity: Intensity = "standard",
+    framing: Framing = "whole",
+    overwrite: Overwrite = False,
+) -> None:
+    """Make a model of plain PyTorch weights. Say how their training images were prepared."""
+    from pmrseg.core.card import Preprocessing
 
-    def stop(*_: object) -> None:
-        stopped.set()
-        signal.signal(signal.SIGINT, usual)
-
-    def watch(progress: "Progress") -> None:
-        nonlocal began
-        on_progress(progress)
-        if stopped.is_set():
-            raise pmrseg.Stopped
-        if not began and (began := progress.loss is not None):
-            signal.signal(signal.SIGINT, stop)
-
-    try:
-        yield watch
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    with plain_errors():
+        pmrseg.import_weights(
+            weights, out, classes=classes.split(",") if classes else (), overwrite=overwrite,
+            preprocessing=Preprocessing(field_px=field_px, intensity=intensity, framing=framing),
+        )  # fmt: skip
+    print(f"Wrote {out}.")
 
 
-def _report(trained: "Trained") -> None:
-    verdict = trained.verdict
-    print(f"Wrote {trained.path}, trained on {trained.card.training_data[-1].images} images.")
-    if verdict:
-        print(verdict.describe())
-        for score in verdict.worst_first():
-            print(f"  {score.old:.3f} -> {score.new:.3f}  {score.case.name}")
-    _finish_with(trained.dataset)
+@app.command()
+def doctor() -> None:
+    """Print the versions and devices, and what is wrong."""
+    from pmrseg.cli.doctor import examine
 
-
-def _finish_with(dataset: "Dataset") -> None:
-    _finish([dataset.scheme.describe(), *dataset.unpaired], dataset.problems)
-
-
-def _finish(remarks: Sequence[str], problems: Sequence[str]) -> None:
-    for line in (*remarks, *problems):
-        print(line, file=sys.stderr)
-    if problems:
-        raise typer.Exit(1)
+    wrong = 0
+    for finding in examine():
+        print(f"{finding.subject + ':':<15}{'WRONG: ' * finding.wrong}{finding.text}", flush=True)
+        wrong += finding.wrong
+    print(f"Problems: {wrong}." if wrong else "Nothing is wrong.")
+    raise typer.Exit(bool(wrong))

@@ -1,0 +1,95 @@
+"""How the commands speak: progress, results and errors."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+import pmrseg
+
+if TYPE_CHECKING:
+    from pmrseg.api import Trained
+    from pmrseg.core.progress import OnProgress, Progress
+    from pmrseg.formats.dataset import Dataset
+
+_LOG_SECONDS = 10
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    from pmrseg.core.errors import sentence
+
+    try:
+        yield
+    except Exception as error:
+        print(sentence(error), file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+@contextmanager
+def working(label: str) -> Iterator["OnProgress"]:
+    """A progress bar in a terminal, and otherwise a line now and then, as for a log."""
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    bar = Bar(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    task, due = bar.add_task(label, total=1), time.monotonic() + _LOG_SECONDS
+
+    def show(progress: "Progress") -> None:
+        nonlocal due
+        bar.update(task, completed=progress.fraction)
+        if bar.disable and time.monotonic() > due:
+            print(f"{label}: {progress.fraction:.0%}", file=sys.stderr, flush=True)
+            due = time.monotonic() + _LOG_SECONDS
+
+    with plain_errors(), bar:
+        yield show
+
+
+@contextmanager
+def stopped_by_ctrl_c(on_progress: "OnProgress") -> Iterator["OnProgress"]:
+    """Once training has begun, the first Ctrl+C keeps its best result so far."""
+    usual, began, stopped = signal.getsignal(signal.SIGINT), False, threading.Event()
+
+    def stop(*_: object) -> None:
+        stopped.set()
+        signal.signal(signal.SIGINT, usual)
+
+    def watch(progress: "Progress") -> None:
+        nonlocal began
+        on_progress(progress)
+        if stopped.is_set():
+            raise pmrseg.Stopped
+        if not began and (began := progress.loss is not None):
+            signal.signal(signal.SIGINT, stop)
+
+    try:
+        yield watch
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def report(trained: "Trained") -> None:
+    verdict = trained.verdict
+    print(f"Wrote {trained.path}, trained on {trained.card.training_data[-1].images} images.")
+    if verdict:
+        print(verdict.describe())
+        for score in verdict.worst_first():
+            print(f"  {score.old:.3f} -> {score.new:.3f}  {score.case.name}")
+    finish_with(trained.dataset)
+
+
+def finish_with(dataset: "Dataset") -> None:
+    finish([dataset.scheme.describe(), *dataset.unpaired], dataset.problems)
+
+
+def finish(remarks: Sequence[str], problems: Sequence[str]) -> None:
+    for line in (*remarks, *problems):
+        print(line, file=sys.stderr)
+    if problems:
+        raise typer.Exit(1)

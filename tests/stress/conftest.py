@@ -1,0 +1,1 @@
+from journeys.conftest import qapp, start, user  # noqa: F401
