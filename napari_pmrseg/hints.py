@@ -20,11 +20,11 @@ from pmrseg.session.review import Review
 Overlay = Literal["unsure", "changes"]
 
 LEGENDS = {
-    "unsure": "Orange: the model is unsure.",
+    "unsure": "Violet: the model is unsure.",
     "changes": "Green was added, red was removed.",
 }
-_COLOURS = {"unsure": ["#ff9100"], "changes": ["#00e676", "#ff1744"], "picked": ["#ffffff"]}
-_OPACITY = {"changes": 0.85, "preview": 0.6}
+_COLOURS = {"unsure": ["#6a3dff"], "changes": ["#00e676", "#ff1744"], "picked": ["#ffffff"]}
+_OPACITY = {"unsure": 0.55, "changes": 0.85, "preview": 0.6}
 _PLACE_ZOOM = 3
 
 

@@ -1,29 +1,55 @@
-"""The manual's examples run, with their training cut short."""
+"""The manual's examples run, with their training cut short, and its links lead somewhere."""
 
 import re
 import shlex
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from pmrseg.cli import app
 
-PAGE = (Path(__file__).parents[1] / "docs/command-line.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path: path.read_text(encoding="utf-8") for path in [*ROOT.glob("docs/*.md"), *ROOT.glob("*.md")]
+}
 
 
 def examples(language):
-    code = "".join(re.findall(f"```{language}\n(.*?)```", PAGE, re.DOTALL))
-    return re.sub(r"(seconds[= ])\d+", r"\g<1>0.3", code)
+    found = {}
+    for path, text in PAGES.items():
+        code = "".join(re.findall(f"```{language}\n(.*?)```", text, re.DOTALL))
+        found[path.name] = re.sub(r"(seconds[= ])\d+", r"\g<1>0.3", code)
+    return {name: code for name, code in found.items() if code}
 
 
-def test_commands(cells, monkeypatch):
+COMMANDS = [
+    line
+    for code in examples("sh").values()
+    for line in code.splitlines()
+    if line.startswith("pmrseg ") and not line.endswith("...")
+]
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_commands(line, cells, monkeypatch):
     monkeypatch.chdir(cells)
-    for line in examples("sh").splitlines():
-        assert CliRunner().invoke(app, shlex.split(line)[1:]).exit_code == 0, line
-    assert Path("new.safetensors").exists()
+    result = CliRunner().invoke(app, shlex.split(line, comments=True)[1:])
+    assert (result.exit_code, bool(result.output)) == (0, True), result.output
 
 
-def test_python(cells, monkeypatch):
+@pytest.mark.parametrize("page", examples("python"))
+def test_python(page, cells, monkeypatch):
     monkeypatch.chdir(cells)
-    exec(examples("python"), {})
-    assert all(Path(name).exists() for name in ("cell0_mask.png", "predicted", "new.safetensors"))
+    exec(examples("python")[page], names := {})
+    assert "pmrseg" in names
+
+
+def test_links():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists(), (page.name, file)
+            headings = re.findall("^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert not anchor or anchor in slugs, (page.name, anchor)

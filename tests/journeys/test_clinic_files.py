@@ -1,4 +1,7 @@
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -162,3 +165,9 @@ def test_naparis_own_open_reads_nifti_and_the_panel_takes_it_up(user, series, tm
     assert layer.scale == pytest.approx((2.5, 0.5, 0.8))
     user.predict()
     assert user.review.open.scan.kind == "nifti"
+
+
+def test_the_tutorial_can_be_followed(tmp_path):
+    script = Path(__file__).parents[2] / "scripts" / "screenshot.py"
+    subprocess.run([sys.executable, script, tmp_path], check=True)
+    assert len(list(tmp_path.glob("*.jpg"))) == 4
