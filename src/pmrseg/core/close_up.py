@@ -13,7 +13,7 @@ from pmrseg.core.margins import Box
 from pmrseg.core.prompts import SIDE, Spot, distance_from
 
 LEAST_PX = 32
-_ROOM = 1.8  # a box's side, over its object's
+_ROOM = 1.6  # a box's side, over its object's
 _THIN = 16  # a box is at most this many radii wide, so that a vessel is seen in part
 _LONGEST_ASPECT = 1.3
 _SAMPLES = 3 * SIDE  # a larger box is thinned first, so that time ignores the picture's size
