@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 import torch
-from inputs import cell_image, resized
-from skimage import data, transform
+from inputs import cell_image, chest_slice, lesion, resized
+from skimage import data
 from timing import race
 
 import pmrseg
@@ -31,7 +31,8 @@ from pmrseg.store.library import ModelEntry, find_model
 
 PICTURES = {
     "nuclei": data.immunohistochemistry(),
-    "lungs": 2000 * transform.resize(data.shepp_logan_phantom(), (512, 512)) - 1000,
+    "lungs": chest_slice(512),
+    "skin": resized(lesion(), (512, 512)),
 }
 PHOTOGRAPH = resized(data.retina(), (512, 512))
 STEPS = 12
@@ -67,10 +68,10 @@ def time_forward(name: str, plain: Network, images: torch.Tensor) -> None:
     }
     seconds = race(runners | (runtimes(plain, images) if with_peers else {}), rounds=9)
     ours, eager = runners["ours"](), runners["eager"]()
-    agreement = 2 * (ours & eager).sum() / (ours.sum() + eager.sum())
+    agreement = (ours == eager).float().mean()
     own = seconds.pop("ours")
     ratios = ", ".join(f"{other / own:.2f}x {peer}" for peer, other in seconds.items())
-    print(f"{name} at {images.shape[-1]} px: {1000 * own:.1f} ms, {ratios}; Dice {agreement:.4f}")
+    print(f"{name} at {images.shape[-1]} px: {1000 * own:.1f} ms, {ratios}; {agreement:.2%} alike")
 
 
 def time_training(entry: ModelEntry) -> None:
@@ -144,14 +145,13 @@ bundled = [entry for entry in pmrseg.list_models() if entry.bundled]
 
 print("\nOne forward pass, with the same weights:")
 for entry in bundled:
-    settings, picture = (
-        entry.card.preprocessing,
-        PICTURES.get(entry.name.partition("-")[2], PHOTOGRAPH),
-    )
-    if entry.card.network.patch == 1:  # the others never see 512 px
-        settings = settings.model_copy(update={"field_px": None})
-    images = prepare(picture, settings).expand(min(settings.views, 4), 3, -1, -1).contiguous()
-    time_forward(entry.name, load_network(entry), images)
+    own = entry.card.preprocessing
+    picture = PICTURES.get(entry.name.partition("-")[2], PHOTOGRAPH)
+    image = prepare(picture, own.model_copy(update={"field_px": None})).expand(1, 3, -1, -1)
+    time_forward(entry.name, load_network(entry), image.contiguous())
+    if entry.card.network.patch > 1:  # these really work at a smaller size
+        images = prepare(picture, own).expand(min(own.views, 4), 3, -1, -1)
+        time_forward("  as it is used,", load_network(entry), images.contiguous())
 if device != CPU:
     time_forward("the paper's PMR-Net", PMRNet().eval(), torch.rand(1, 3, 512, 512))
 

@@ -8,7 +8,7 @@ import numpy as np
 from skimage import data, transform
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from samples import cell_folders, cell_image, chest_slice, save  # noqa: F401 - for the benchmarks
+from samples import cell_folders, cell_image, chest_slice, lesion, save  # noqa: F401 - for the benchmarks
 
 
 def resized(picture: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -12,6 +12,7 @@ from pmrseg.core.card import ModelCard, PMRNetSpec, Preprocessing, TrainingRun
 from pmrseg.core.example import Example
 from pmrseg.core.options import PRESETS, Augmentation, TrainingOptions
 from pmrseg.engine.loss import bce_and_dice, weighted_bce
+from pmrseg.engine.muon import Muon
 from pmrseg.engine.sampling import Sampler
 from pmrseg.engine.schedule import Schedule
 from samples import cell_image, save
@@ -147,3 +148,14 @@ def test_fine_tuning_learns_a_new_class_and_keeps_its_lineage(cells, tmp_path):
     assert (card.parent, card.terms, card.scores) == (parent.id, parent.terms, ())
     assert card.preprocessing == parent.preprocessing, "it knew these objects already"
     assert b"cell0" not in out.read_bytes() and tmp_path.name.encode() not in out.read_bytes()
+
+
+@pytest.mark.parametrize("shape", [(8, 24, 3, 3), (40, 3, 1, 1)])
+def test_muon_steps_equally_far_along_each_direction_of_the_gradient(shape):
+    torch.manual_seed(0)
+    kernel = torch.nn.Parameter(torch.zeros(shape).contiguous(memory_format=torch.channels_last))
+    kernel.grad = torch.randn_like(kernel) * torch.logspace(-5, -4, shape[0])[:, None, None, None]
+    left, _, right = torch.linalg.svd(kernel.grad.flatten(1), full_matrices=False)
+    Muon([kernel], lr=5 / max(kernel.flatten(1).shape) ** 0.5).step()
+    along = -(left.T @ kernel.detach().flatten(1) @ right.T)
+    torch.testing.assert_close(along, torch.eye(len(along)), atol=0.35, rtol=0)

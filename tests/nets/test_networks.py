@@ -1,10 +1,13 @@
 """One contract that every network passes, and the paper's parameter counts."""
 
+import copy
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pmrseg.engine import kernels
 from pmrseg.engine.tuning import tuned
 from pmrseg.nets import PMRNet, PolyResNet
 
@@ -93,6 +96,7 @@ def test_tuning_keeps_the_answer(build, shape, monkeypatch):
     images = torch.randn(1, 3, *shape)
     fast = tuned(network.eval())
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in fast.modules())
+    monkeypatch.setattr(kernels, "_SMALL", 0)  # as for a large image
     packed = images.contiguous(memory_format=torch.channels_last)
     torch.testing.assert_close(fast(packed), network(images), atol=1e-4, rtol=1e-4)
     # As on a GPU or an Apple computer, which lack oneDNN.
@@ -103,9 +107,14 @@ def test_tuning_keeps_the_answer(build, shape, monkeypatch):
 def test_the_packed_layout_gives_the_same_gradients(build):
     network, images, found = build(1).double(), torch.randn(2, 3, 64, 64).double(), []
     for layout in (torch.contiguous_format, torch.channels_last):
-        network.to(memory_format=layout).zero_grad()
-        network(images.contiguous(memory_format=layout)).square().mean().backward()
-        found.append([each.grad.clone() for each in network.parameters() if each.grad is not None])
+        own = copy.deepcopy(network).to(memory_format=layout)
+        own(images.contiguous(memory_format=layout)).square().mean().backward()
+        found.append([each.grad.clone() for each in own.parameters() if each.grad is not None])
+        found[-1] += [
+            norm.running_var.clone()
+            for norm in own.modules()
+            if isinstance(norm, torch.nn.BatchNorm2d)
+        ]
     torch.testing.assert_close(*found)
 
 

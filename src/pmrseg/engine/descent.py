@@ -38,8 +38,9 @@ def descend(
     learner.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     # float16 has too little range for small gradients, unless they are scaled up.
     scaler = torch.GradScaler(device.type, enabled=fastest_dtype(device) == torch.float16)
+    fused = device.type == "cpu" and not scaler.is_enabled()  # it would take over from the scaler
     optimiser = _OPTIMISERS[options.optimiser](
-        learner.parameters(), options.rate, weight_decay=options.weight_decay, foreach=True
+        learner.parameters(), options.rate, weight_decay=options.weight_decay, fused=fused or None
     )
     checkpoint = Checkpoint(*kept_in, learner, optimiser) if kept_in else None
     run = TrainingRun(steps=0, seconds=0)

@@ -6,13 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pmrseg.nets.resampling import paired, rows_doubled, unpaired
+from pmrseg.nets.blocks import join
+from pmrseg.nets.resampling import paired, rows_doubled, unpaired, up
 
 # How much three low-resolution pixels give to each of the four that a pair's kernels read.
 _DOUBLING = torch.tensor([[0.75, 0.25, 0], [0.25, 0.75, 0], [0, 0.75, 0.25], [0, 0.25, 0.75]])
 # At an end, doubling repeats the pixel and the convolution pads with zeros. This is the difference.
 _AT_THE_START = torch.tensor([[-0.25], [0.25], [0], [0]])
 _AVX512_LANES = 16
+_SMALL = 2**19  # values: fewer are joined in less time than another call takes
 
 
 def _for_pairs(weight: Tensor) -> Tensor:
@@ -98,9 +100,17 @@ class Convolution:
         self._parts: dict[tuple[object, ...], list[_Part]] = {}
 
     def __call__(self, *maps: Tensor, rising: Sequence[Tensor] = ()) -> Tensor:
+        if sum(each.numel() for each in maps) + 4 * sum(each.numel() for each in rising) < _SMALL:
+            maps, rising = (join(*maps, *map(up, rising)),), ()
         inputs, total = [*maps, *rising], None
         if (
-            kind := (inputs[0].shape[-1] % 2, inputs[0].device, inputs[0].dtype)
+            kind := (
+                len(inputs),
+                len(rising),
+                inputs[0].shape[-1] % 2,
+                inputs[0].device,
+                inputs[0].dtype,
+            )
         ) not in self._parts:
             weights = self.weight.split([each.shape[1] // self._groups for each in inputs], dim=1)
             self._parts[kind] = [

@@ -3,12 +3,11 @@
 torch.optim.Muon takes only matrices, and computes in bfloat16, which most laptops emulate slowly.
 """
 
+from collections import defaultdict
 from typing import Any
 
 import torch
 from torch import Tensor
-
-from pmrseg.engine.device import fastest_dtype
 
 _MOMENTUM = 0.9
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -20,29 +19,42 @@ class Muon(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
-        halved = fastest_dtype(group["params"][0].device) == torch.bfloat16
+        (group,), by_rank = self.param_groups, defaultdict(list)
         for kernel in group["params"]:
             if kernel.grad is None or kernel.ndim < 4 or len(kernel) == 1:
                 continue
-            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-            momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
-            ahead = kernel.grad.lerp(momentum, _MOMENTUM).flatten(1)
-            direction = _orthogonalised(ahead.bfloat16() if halved else ahead)
-            size = group["lr"] * _ADAM_RMS * max(direction.shape) ** 0.5
-            kernel.mul_(1 - group["lr"] * group["weight_decay"])
-            kernel.sub_(direction.view(kernel.shape), alpha=size)
+            if "momentum" not in (state := self.state[kernel]):
+                state["momentum"] = torch.zeros_like(kernel)
+            momentum = state["momentum"].lerp_(kernel.grad, 1 - _MOMENTUM)
+            ahead = _as_matrix(kernel.grad.lerp_(momentum, _MOMENTUM))
+            by_rank[len(ahead)].append((_as_matrix(kernel), ahead))
             kernel.grad = None  # AdamW passes over it
+        for pairs in by_rank.values():
+            factors = _whitening(torch.stack([ahead @ ahead.T for _, ahead in pairs]))
+            for (matrix, ahead), factor in zip(pairs, factors, strict=True):
+                size = group["lr"] * _ADAM_RMS * ahead.shape[1] ** 0.5
+                matrix.addmm_(
+                    factor, ahead, beta=1 - group["lr"] * group["weight_decay"], alpha=-size
+                )
         return super().step()
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """The same singular vectors, with every singular value near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T.contiguous()
+def _as_matrix(kernel: Tensor) -> Tensor:
+    """A view of a channels-last kernel, with no more rows than columns."""
+    matrix = kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+    return matrix if len(matrix) <= matrix.shape[1] else matrix.T
+
+
+def _whitening(grams: Tensor) -> Tensor:
+    """For each X Xᵀ, the matrix that brings every singular value of X near 1.
+
+    Newton-Schulz's steps are taken on these small squares, many at once.
+    """
     a, b, c = _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
+    identity = torch.eye(grams.shape[1], device=grams.device)
+    squares = grams.diagonal(dim1=1, dim2=2).sum(1)[:, None, None] + 1e-24
+    factors, grams = identity * squares.rsqrt(), grams / squares
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return matrix
+        step = torch.baddbmm(grams, grams, grams, beta=b, alpha=c).add_(identity, alpha=a)
+        factors, grams = step @ factors, step @ grams @ step
+    return factors

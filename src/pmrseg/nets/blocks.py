@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pmrseg.nets.norm import BatchNorm
 from pmrseg.nets.resampling import up
 
 
@@ -33,12 +34,12 @@ class ConvUnit(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernel: int = 3, branches: int = 1) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
-        self.norms = nn.ModuleList(nn.BatchNorm2d(outputs) for _ in range(branches))
+        self.norms = nn.ModuleList(BatchNorm(outputs) for _ in range(branches))
 
     def forward(self, *maps: Tensor, rising: Sequence[Tensor] = (), branch: int = 0) -> Tensor:
         """The `rising` maps are doubled in size first."""
         joined = join(*maps, *map(up, rising))
-        return F.relu(self.norms[branch](self.conv(joined)), inplace=True)
+        return F.relu(self.norms[branch](self.conv(joined)))
 
 
 class Block(nn.Module):

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-_NARROW = 8  # channels that do not fill a vector
+NARROW = 8  # channels that do not fill a vector
 
 
 def up(maps: Tensor, factor: int = 2) -> Tensor:
-    if factor == 2 and _is_packed(maps):
+    if factor == 2 and is_packed(maps):
         if maps.requires_grad:
             return _Doubling.apply(maps)  # type: ignore[no-untyped-call]
         return _doubled(maps)
@@ -23,13 +23,13 @@ def up(maps: Tensor, factor: int = 2) -> Tensor:
 
 
 def pool(maps: Tensor, factor: int = 2) -> Tensor:
-    if factor == 2 and _is_packed(maps) and not maps.requires_grad:
+    if factor == 2 and is_packed(maps) and not maps.requires_grad:
         return _halved(maps, torch.maximum)
     return F.max_pool2d(maps, factor) if factor > 1 else maps
 
 
 def averaged(maps: Tensor) -> Tensor:
-    if _is_packed(maps):
+    if is_packed(maps):
         return _halved(maps, lambda one, other: one.lerp(other, 0.5))
     return F.avg_pool2d(maps, 2)
 
@@ -56,7 +56,7 @@ def rows_doubled(maps: Tensor) -> Tensor:
     return doubled.permute(0, 3, 1, 2)
 
 
-def _is_packed(maps: Tensor) -> bool:
+def is_packed(maps: Tensor) -> bool:
     return maps.is_cpu and maps.stride(1) == 1 and not maps.is_contiguous()
 
 
@@ -66,7 +66,7 @@ def _halved(maps: Tensor, merge: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
 
 
 def _doubled(maps: Tensor) -> Tensor:
-    if (channels := maps.shape[1]) > _NARROW:
+    if (channels := maps.shape[1]) > NARROW:
         return F.interpolate(maps, scale_factor=2, mode="bilinear")
     shares = maps.new_tensor([[0.25, 0.75, 0], [0, 0.75, 0.25]])
     kernel = torch.einsum("pk,oi->poik", shares, torch.eye(channels).to(maps)).flatten(0, 1)

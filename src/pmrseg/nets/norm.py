@@ -1,0 +1,56 @@
+"""Batch norm, which for few channels trains several times as fast on a CPU as torch's own."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pmrseg.nets.resampling import NARROW, is_packed, paired, unpaired
+
+_PIXELS = 4  # side by side, to fill a vector
+
+
+class BatchNorm(nn.BatchNorm2d):
+    def forward(self, maps: Tensor) -> Tensor:
+        narrow = maps.shape[1] <= NARROW and maps.shape[3] % _PIXELS == 0
+        if not (self.training and narrow and is_packed(maps)):
+            return super().forward(maps)
+        wide = paired(paired(maps))
+        normed = _Widened.apply(wide, self.weight, self.bias, self)  # type: ignore[no-untyped-call]
+        return unpaired(unpaired(normed))
+
+
+class _Widened(torch.autograd.Function):
+    """Neighbouring pixels pose as more channels, whose statistics are then pooled again."""
+
+    @staticmethod
+    def forward(context: Any, wide: Tensor, weight: Tensor, bias: Tensor, norm: Any) -> Tensor:
+        unused = weight.new_zeros(wide.shape[1])
+        found = torch.batch_norm_update_stats(wide, unused, unused.clone(), 0)
+        means, variances = (each.view(_PIXELS, -1) for each in found)
+        mean, count = means.mean(0), wide.numel() // len(weight)
+        variance = (variances + (means - mean).square()).mean(0)
+        norm.running_mean.lerp_(mean, norm.momentum)
+        norm.running_var.lerp_(variance * count / (count - 1), norm.momentum)
+        norm.num_batches_tracked += 1
+        mean, variance, weight, bias = torch.stack([mean, variance, weight, bias]).repeat(
+            1, _PIXELS
+        )
+        context.save_for_backward(wide, weight, mean, variance)
+        context.eps, context.count = norm.eps, count
+        return F.batch_norm(wide, mean, variance, weight, bias, eps=norm.eps)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        wide, weight, mean, variance = context.saved_tensors
+        direct, *sums = torch.ops.aten.native_batch_norm_backward(
+            gradient, wide, weight, mean, variance, None, None, False, context.eps, [True] * 3
+        )
+        of_weight, of_bias = pooled = torch.stack(sums).view(2, _PIXELS, -1).sum(1)
+        # What flows through the statistics is linear in the input too.
+        slope, offset = (
+            pooled.repeat(1, _PIXELS) * weight * (variance + context.eps).rsqrt() / context.count
+        )
+        through = F.batch_norm(wide, mean, variance, slope, offset, eps=context.eps)
+        return direct.sub_(through), of_weight, of_bias, None
