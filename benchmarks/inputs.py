@@ -5,7 +5,7 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
-from skimage import data, transform
+from skimage import transform
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from samples import cell_folders, cell_image, chest_slice, lesion, save  # noqa: F401 - for the benchmarks
@@ -21,7 +21,8 @@ def nuclei(root: Path, height: int, width: int) -> Path:
 
 
 def photographs(folder: Path, count: int, shape: tuple[int, int]) -> Path:
-    content = save(folder / "0.jpg", resized(data.skin(), shape), quality=90).read_bytes()
+    grain = np.random.default_rng(0).integers(0, 9, (*shape, 1), np.uint8)
+    content = save(folder / "0.jpg", resized(lesion(), shape) + grain, quality=90).read_bytes()
     for number in range(1, count):
         (folder / f"{number}.jpg").write_bytes(content)
     return folder

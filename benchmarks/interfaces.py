@@ -90,6 +90,7 @@ with tempfile.TemporaryDirectory() as scratch:
     for shape in ((500, 500), (2000, 3000), (4000, 6000)):
         time_case("pmrnet-nuclei", inputs.nuclei(root, *shape))
     time_case("pmrnet-lungs", inputs.chest(root))
+    time_folder("polyresnet-polyps", (576, 768))
     time_folder("polyresnet-skin", (1500, 2000))
     inputs.cell_folders(root, 20)
     folders = "--images", root / "images", "--masks", root / "masks"

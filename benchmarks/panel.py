@@ -136,7 +136,10 @@ def time_review() -> None:
 
 
 def time_large(path: Path, model: str) -> None:
+    user.review.put_away()
+    user.panel.workspace.modelling.close()  # so that neither holds memory from before
     user.open(path)
+    user.panel.workspace.correcting.warm_up()
     user.choose(user.panel.model.picker, model)
     processes, peaks = [psutil.Process(), workers()[0]], [0, 0]
 
@@ -160,6 +163,7 @@ def time_large(path: Path, model: str) -> None:
         f"stall {stall:.2f} s; "
         f"window {peaks[0] / 1e9:.2f} GB, child {peaks[1] / 1e9:.2f} GB"
     )
+    user.review.save()
     time_tools(rounds=1)
 
 
@@ -235,7 +239,7 @@ with tempfile.TemporaryDirectory() as scratch:
     time_listing("PNG files", lambda _: png, ".png")
     time_listing("DICOM files", dicom_file, "")
     time_all()
+    time_large(inputs.nuclei(root, 4000, 6000), "pmrnet-nuclei")
     time_large(inputs.chest(root), "pmrnet-lungs")
     time_painting()
-    time_large(inputs.nuclei(root, 4000, 6000), "pmrnet-nuclei")
     user.close()

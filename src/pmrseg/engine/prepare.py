@@ -57,9 +57,9 @@ def prepare(picture: np.ndarray, settings: Preprocessing, device: torch.device =
         planes.neg_()
     if settings.colour == "grey":
         planes = planes.mean(0, keepdim=True)
-    thinned = planes[:, ::stride, ::stride].numpy()
+    thinned = planes[:, ::stride, ::stride].contiguous().numpy()
     field = lit_field(thinned.max(0)) if settings.field_px else np.ones(thinned.shape[1:], bool)
-    values = thinned[:, field]
+    values = thinned.reshape(len(thinned), -1).compress(field.ravel(), axis=1)
     planes = _at_working_scale(planes.to(device), longer_side(field) * stride, settings)
     return _normalise(planes, values, settings)
 

@@ -1,7 +1,7 @@
 """PNG, JPEG and the other formats that Pillow reads."""
 
-import io
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -93,6 +93,6 @@ def _is_label_map(indices: np.ndarray, colours: np.ndarray) -> bool:
 
 
 def encode_png(pixels: np.ndarray) -> bytes:
-    content = io.BytesIO()
-    Image.fromarray(pixels).save(content, "PNG", compress_level=3)
-    return content.getvalue()
+    runs = {"strategy": zlib.Z_RLE, "filter": imagecodecs.PNG.FILTER.NONE}  # all that a mask has
+    options = runs if pixels.ndim == 2 else {}
+    return bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels), level=3, **options))

@@ -13,7 +13,7 @@ class Autosave:
 
     def __init__(self, case: OpenCase) -> None:
         self.error = ""  # for as long as the latest edits are not on disk
-        self._case = case
+        self._case, case.autosaved = case, True
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()

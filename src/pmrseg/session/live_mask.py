@@ -50,12 +50,13 @@ class LiveMask:
         given = np.broadcast_to(baseline.said(), labels.shape)[box] if by_hand else None
         self._step(box, labels[box].astype(self.labels.dtype), baseline, given)
 
-    def predicted(self, baseline: Baseline, kept: np.ndarray) -> None:
+    def predicted(self, baseline: Baseline, kept: np.ndarray | None) -> None:
         """Take a new prediction, except in some pixels. Objects keep their numbers."""
-        labels = np.where(kept, self.classes(), baseline.said())
+        said = np.asarray(baseline.said())
+        labels = said if kept is None else np.where(kept, self.classes(), said)
         if numbered := self.baseline.numbered and labels.max() <= 1:
             labels = renumbered(self.labels, labels > 0, int(self.labels.max()))
-        corrected = kept.view(np.uint8) if kept.any() else None
+        corrected = None if kept is None else kept.view(np.uint8)
         self.replace(labels, replace(baseline, corrected=corrected, numbered=bool(numbered)))
 
     def _check_fits(self, labels: np.ndarray) -> None:

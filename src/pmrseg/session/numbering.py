@@ -75,9 +75,10 @@ class Numbering:
         self._editor.run(case, region, lambda before, _: change(before.astype(roomy)))
 
     def _keep_numbering(self) -> None:
-        case = self._review.open if self._numbering_for is self._review.worklist else None
-        if case and case.record.untouched and not case.record.numbered and case.mask.max() == 1:
-            self._number(case)
+        if (case := self._review.open) and self._numbering_for is self._review.worklist:
+            case.save()
+            if case.record.untouched and not case.record.numbered and case.mask.max() == 1:
+                self._number(case)
 
     def _number(self, case: OpenCase) -> None:
         live, before, baseline = case.live, case.mask.copy(), case.live.baseline

@@ -46,12 +46,13 @@ class OpenCase:
             given = files.read_if_sound("given", stored.shape)
         self.live = LiveMask(self._seen.copy(), baseline, given)
         self.record = self._written_record = saved.record
+        self.autosaved = False
         self.revision = 0  # rises whenever a change of the mask is noticed
 
         self._baseline, self._steps = baseline, 0  # as last noticed
         self._mask_on_disk, self._numbered_on_disk = saved.mask is not None, baseline.numbered
         self._unwritten: set[Layer] = set()
-        self._version_due = -math.inf
+        self._version_due, self._version_once_saved = -math.inf, ""
         self._lock = threading.RLock()
 
     @property
@@ -69,9 +70,12 @@ class OpenCase:
                 if layer in self._unwritten:
                     self._write(layer)
                     self._unwritten.remove(layer)
+            if self._version_once_saved:
+                self._keep_version(self._version_once_saved)
+                self._version_once_saved = ""
 
     def has_human_work(self) -> bool:
-        return self.record.teaches or bool(self.live.baseline.corrections(self.mask).any())
+        return self.record.teaches or self.live.baseline.is_corrected(self.mask)
 
     def take_prediction(
         self,
@@ -83,11 +87,13 @@ class OpenCase:
         """Corrections and whatever is approved stay as they are. Says whether there were any."""
         doubted = None if chances is None else doubt(chances)
         with self._replacing():
-            kept = self._baseline.corrections(self._seen) | self.approved_pixels()
+            kept = None
+            if worked_on := self.has_human_work():
+                kept = self._baseline.corrections(self._seen) | self.approved_pixels()
             baseline = Baseline(prediction, None, chances, model, threshold, doubted)
             self.live.predicted(baseline, kept)
-        self._keep_version("predicted")
-        return bool(kept.any())
+            self._version_once_saved = "predicted"
+        return worked_on
 
     def take_mask(self, mask: np.ndarray, imported: bool = False, numbered: bool = False) -> None:
         """If it is `imported` rather than restored, its background was decided too."""
@@ -184,7 +190,10 @@ class OpenCase:
             self.save()
             self._keep_version("earlier")
             yield
-            self._save_even_if_empty()
+            if self.autosaved and self.mask.size > _COMPARE_PIXELS:  # it would hold the window up
+                self._unwritten |= set() if self._mask_on_disk else {*get_args(Layer)}
+            else:
+                self._save_even_if_empty()
 
     def _write(self, layer: Layer) -> None:
         if layer == "mask":
@@ -263,7 +272,7 @@ class OpenCase:
     def _status(self, approved: tuple[int, ...]) -> Status:
         if len(approved) == self.planes:
             return "approved"
-        if self._baseline.corrections(self._seen).any():
+        if self._baseline.is_corrected(self._seen):
             return "edited"
         return "new" if self._baseline.prediction is None else "predicted"
 

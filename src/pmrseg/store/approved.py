@@ -28,7 +28,7 @@ class Approved(Record):
     work: Path
     sub_folder: str = ""
 
-    def read(self) -> Saved:
+    def saved(self) -> Saved:
         return Saved.read(Source.read(self.case), CaseFiles(self.work))
 
 
@@ -43,7 +43,7 @@ class ApprovedCases:
         usable, values, left_out = [], [], []
         for approved in candidates:
             try:
-                saved = approved.read()
+                saved = approved.saved()
             except PmrsegError as error:
                 left_out.append(str(error))
                 continue
@@ -74,7 +74,7 @@ def _approved_in(saved: Saved) -> Iterator[tuple[Index, np.ndarray, np.ndarray]]
 
 
 def _examples(approved: Approved, scheme: LabelScheme) -> Iterator[Example]:
-    saved = approved.read()
+    saved = approved.saved()
     baseline = Baseline.read(CaseFiles(approved.work), saved.scan.mask_shape, saved.record)
     for plane, mask, known in _approved_in(saved):
         assert saved.mask is not None

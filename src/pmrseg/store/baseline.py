@@ -42,6 +42,9 @@ class Baseline:
         differs: np.ndarray = as_classes(mask[plane], self.numbered) != self.said(plane)
         return differs if self.corrected is None else differs | (self.corrected[plane] != 0)
 
+    def is_corrected(self, mask: np.ndarray) -> bool:
+        return any(self.corrections(mask, plane).any() for plane in np.ndindex(mask.shape[:-2]))
+
     def share_changed(self, mask: np.ndarray, planes: list[Index]) -> float:
         """One less the Dice of the prediction and the mask."""
         same = marked = 0.0
