@@ -34,6 +34,7 @@ class Command:
     unless: Callable[[], str]  # why it cannot be used now, if it cannot
     is_on: Callable[[], bool] | None = None
     held: bool = False  # letting go of its key runs it again
+    no_key: Callable[[], str] = str  # why only its button will do now, if so
 
 
 class Commands:
@@ -55,7 +56,7 @@ class Commands:
     def _on_key(self, command: Command) -> Callable[[object], Iterator[None]]:
         def press(_: object) -> Iterator[None]:
             with self._review.reporting():
-                if why_not := command.unless():
+                if why_not := command.unless() or command.no_key():
                     self._review.tell(Notice(why_not))
                 else:
                     command.run()
@@ -75,7 +76,7 @@ class Commands:
                 partial(predict_all, review, work.modelling),
                 self._none_left,
             ),
-            Command("Approve and next", "N", self._approve, review.unsettled),
+            Command("Approve and next", "N", self._approve, review.unsettled, no_key=self._blank),
             Command("Skip", "Shift+N", review.skip, lambda: self._opening() or self._no_list()),
             Command("Next image", "PageDown", partial(review.step, 1), self._no_list),
             Command("Previous image", "PageUp", partial(review.step, -1), self._no_list),
@@ -170,6 +171,12 @@ class Commands:
             return "Wait for the masks that are being made."
         done = "Every image has a mask." * (not unpredicted(self._review, self._work.modelling))
         return self._no_list() or done
+
+    def _blank(self) -> str:
+        """A stray key must not teach a model that there is nothing here."""
+        case = self._review.require_open()
+        blank = case.record.status == "new" and not case.mask.any()
+        return "There is no mask yet. To approve an empty one, click the button." * blank
 
     def _no_slices(self) -> str:
         flat = self._review.open is not None and self._review.open.planes == 1

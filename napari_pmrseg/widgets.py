@@ -126,6 +126,7 @@ class Part(QWidget):
         widget.setStyleSheet(
             "background: none; text-decoration: underline; padding: 0 14px 0 4px; min-height: 0"
         )
+        self.heading.setWordWrap(False)
         line = QHBoxLayout()
         line.addWidget(self.heading, stretch=1)
         line.addWidget(widget)

@@ -16,7 +16,7 @@ class EffortPlot(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.efforts: list[Effort] = []
-        self.setMinimumWidth(100)
+        self.setMinimumWidth(85)
 
     def show_efforts(self, efforts: list[Effort]) -> None:
         self.efforts, recent = efforts, [effort.changed for effort in efforts[-_RECENT:]]

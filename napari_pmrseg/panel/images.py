@@ -73,9 +73,7 @@ class ImagesStep(Part):
             f"Images: {approved} of {len(worklist.cases)} approved" if worklist.cases else "Images"
         )
         self._showing.setText(
-            "Least sure"
-            if worklist.least_sure_first and worklist.filter == EVERY
-            else worklist.filter
+            "Unsure" if worklist.least_sure_first and worklist.filter == EVERY else worklist.filter
         )
         self._showing.setVisible(len(worklist.cases) > 1)
         if not review.worklist.cases:

@@ -40,7 +40,9 @@ class ModelStep(Part):
         device = self.modelling.predictor.device
         self.heading.setText(f"Model, on the {device}" if device else "Model")
         self.picker.setToolTip(_in_full(model.card))
-        show_text(self.about, model.card.summary())
+        # Once it has been chosen and used, the list needs the room more.
+        used = any(r.model and r.model.id == model.card.id for r in self.review.worklist.records)
+        show_text(self.about, "" if used else model.card.summary())
         show_text(self.caution, self.modelling.caution)
         self.object_size.setVisible(model.card.object_px is not None)
         self.object_size.show_value(model.card.object_px or 0, *model.card.object_sizes())

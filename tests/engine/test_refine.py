@@ -48,6 +48,13 @@ def test_what_a_class_within_another_loses_goes_to_that():
     assert dice(fixed == 2, disc(48, 64, 15)) > 0.9
 
 
+def test_a_new_class_is_found_within_another():
+    cell, core = disc(48, 64, 40), disc(44, 58, 20)
+    mask = pmrseg.refine(picture_of(cell) + picture_of(core) // 4, cell, [(44, 58, 2)])
+    assert np.array_equal(mask > 0, cell)
+    assert dice(mask == 2, core) > 0.9
+
+
 def test_a_small_object_in_a_large_picture():
     wanted = disc(1500, 700, 14, (2000, 3000))
     mask = pmrseg.refine(picture_of(wanted), np.zeros(wanted.shape, np.uint8), [(1500, 700, 1)])

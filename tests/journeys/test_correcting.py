@@ -175,6 +175,8 @@ def test_a_whole_review_from_the_keyboard(user, tmp_path):
     user.open(images)
     panel, records = user.panel, user.review.worklist.records
     user.choose(panel.model.picker, "pmrnet-nuclei")
+    user.press("N")
+    assert user.message.startswith("There is no mask yet")
     user.press("Shift+G")
     assert {record.status for record in records} == {"predicted"}
     user.from_menu(panel.images.show_menu, "Least sure first")

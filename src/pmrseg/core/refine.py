@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy
@@ -21,6 +22,7 @@ _HABIT = 0.4  # in logits: where the network hardly disagrees, the finer old out
 _SURE = 3.0  # in logits, at a click
 _REACH = 3  # how far from the object, in the close-up's pixels, its outline may settle
 _CONTRARY = 0.3  # of an object: a click that adds may not take more away, nor the reverse
+_RIM = 3  # in the close-up's pixels
 _TOUCHING = np.ones((3, 3), bool)
 
 
@@ -50,40 +52,34 @@ class Refiner:
     def _fix(self, mask: np.ndarray, clicks: Sequence[Click]) -> None:
         click, was = clicks[-1], int(mask[clicks[-1][:2]])
         label, host = _roles(mask, clicks)
-        view = self._best_view(mask, label, clicks)
-        look = self._look(view, mask, label, clicks, careful=True)
+        look_at = partial(self._look, mask, label, host, clicks)
+        view = _best_view(look_at, _first_view(mask, label, click), label, click)
+        look = look_at(view, True)
         # One map says both where to add and where to remove, so that only one is enlarged.
         score = resized(look.logits * _may_change(look, view.spot(click, label)), view.sides)
         part = mask[view.box]
-        grown = (score > _HABIT) & ((part == 0) | (part == was) | (part == host))
+        grown = (score > _HABIT) & ((part == was) | (part == host))
         np.putmask(part, (score < -_HABIT) & (part == label), host)
         np.putmask(part, grown, label)
         for each in clicks:
             if each is click or (view.holds(each) and each.label in (label, host)):
                 mask[each[:2]] = each.label
 
-    def _best_view(self, mask: np.ndarray, label: int, clicks: Sequence[Click]) -> CloseUp:
-        """An object's size is unknown at first, and the outline is clearest at the right scale."""
-        view, best, least = _first_view(mask, label, clicks[-1]), None, -1.0
-        if view.partial:
-            return view
-        for _ in range(_LOOKS):
-            look = self._look(view, mask, label, clicks, careful=False)
-            closer = view.around(look.region, view.spot(clicks[-1], label), 1 / _ZOOM)
-            if look.clarity > least:
-                best, least = view, look.clarity
-            if closer.partial or closer.is_like(view):
-                break
-            view = closer
-        return best or view
-
     def _look(
-        self, view: CloseUp, mask: np.ndarray, label: int, clicks: Sequence[Click], careful: bool
+        self,
+        mask: np.ndarray,
+        label: int,
+        host: int,
+        clicks: Sequence[Click],
+        view: CloseUp,
+        careful: bool,
     ) -> _Look:
         old = _marked(view, mask, label)
         spots = [view.spot(click, label) for click in clicks if view.holds(click)]
-        image = standardised(view.of(self.picture, self._values))
-        logits = own = self.network(prompt(image, old, spots), careful)
+        image = view.of(self.picture, self._values)
+        if host:
+            image = _within(image, _marked(view, mask, host), old)
+        logits = own = self.network(prompt(standardised(image), old, spots), careful)
         for spot in spots:
             sign, near = 1 if spot[2] else -1, blot(spot)
             logits = logits + sign * near * max(0, _SURE - sign * logits.flat[near.argmax()])
@@ -136,6 +132,28 @@ def _first_view(mask: np.ndarray, label: int, click: Click) -> CloseUp:
         elif view.whole:
             return view
         side *= 2
+
+
+def _best_view(
+    look_at: Callable[[CloseUp, bool], _Look], view: CloseUp, label: int, click: Click
+) -> CloseUp:
+    """An object's size is unknown at first, and its outline is clearest at the right scale."""
+    looks: list[_Look] = []
+    while not view.partial and len(looks) < _LOOKS:
+        looks.append(look_at(view, False))
+        view = view.around(looks[-1].region, view.spot(click, label), 1 / _ZOOM)
+        if view.is_like(looks[-1].view):
+            break
+    return max(looks, key=lambda look: look.clarity).view if looks else view
+
+
+def _within(image: np.ndarray, host: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """As if the host went on for ever. Otherwise its own outline is the clearest, and is taken."""
+    depth = scipy.ndimage.distance_transform_edt(host | own)
+    if (depth == 0).any() and (rim := host & (depth > _RIM) & (depth <= 3 * _RIM)).any():
+        colour = np.median(image[:, rim], axis=1)[:, None, None]
+        return colour + (image - colour) * np.clip(depth / _RIM - 0.5, 0, 1)
+    return image
 
 
 def _nearest_object(marked: np.ndarray, spot: Spot) -> np.ndarray:
