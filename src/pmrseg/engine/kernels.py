@@ -14,7 +14,7 @@ _DOUBLING = torch.tensor([[0.75, 0.25, 0], [0.25, 0.75, 0], [0, 0.75, 0.25], [0,
 # At an end, doubling repeats the pixel and the convolution pads with zeros. This is the difference.
 _AT_THE_START = torch.tensor([[-0.25], [0.25], [0], [0]])
 _AVX512_LANES = 16
-_SMALL = 2**19  # values: fewer are joined in less time than another call takes
+_SMALL = 2**19  # values
 
 
 def _for_pairs(weight: Tensor) -> Tensor:
@@ -100,18 +100,13 @@ class Convolution:
         self._parts: dict[tuple[object, ...], list[_Part]] = {}
 
     def __call__(self, *maps: Tensor, rising: Sequence[Tensor] = ()) -> Tensor:
-        if sum(each.numel() for each in maps) + 4 * sum(each.numel() for each in rising) < _SMALL:
-            maps, rising = (join(*maps, *map(up, rising)),), ()
+        size = sum(each.numel() for each in maps) + 4 * sum(each.numel() for each in rising)
+        first = [*maps, *rising][0]
+        if size < _SMALL or not first.is_cpu:  # there, each further call costs more than joining
+            maps, rising = (first := join(*maps, *map(up, rising)),), ()
         inputs, total = [*maps, *rising], None
-        if (
-            kind := (
-                len(inputs),
-                len(rising),
-                inputs[0].shape[-1] % 2,
-                inputs[0].device,
-                inputs[0].dtype,
-            )
-        ) not in self._parts:
+        kind = (len(maps), len(rising), first.shape[-1] % 2, first.device, first.dtype)
+        if kind not in self._parts:
             weights = self.weight.split([each.shape[1] // self._groups for each in inputs], dim=1)
             self._parts[kind] = [
                 _Part(weight, None if index else self.bias, like, rises=index >= len(maps))

@@ -73,8 +73,8 @@ class Run:
         if self.since_ns is None:
             return None
         # An image that was changed or replaced since then needs a new mask.
-        changed = (path.stat().st_ctime_ns for path in case.files if path.exists())
-        newest = max([self.since_ns, *changed])
+        stats = [path.stat() for path in case.files if path.exists()]
+        newest = max([self.since_ns, *(max(s.st_ctime_ns, s.st_mtime_ns) for s in stats)])
         paths = possible_paths(self.out, case, self.order.format)
         return next((p for p in paths if p.exists() and p.stat().st_mtime_ns > newest), None)
 

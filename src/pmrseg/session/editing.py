@@ -23,14 +23,18 @@ class Editor:
     def __init__(self, review: Review) -> None:
         self._review = review
         self._waiting: deque[Callable[[], None]] = deque()
+        review.shown.connect(self._forget)
 
     def in_turn(self, start: Callable[[], None]) -> None:
         """Each quick click has to see what the one before it did."""
         if "edit" in self._review.jobs.running:
             self._waiting.append(start)
         else:
-            self._waiting.clear()  # of a job that failed, or was stopped
+            self._forget()  # those behind a job that failed, or was stopped
             start()
+
+    def _forget(self) -> None:
+        self._waiting.clear()
 
     def done(self) -> None:
         if self._waiting:
