@@ -1,5 +1,6 @@
 """The open case as napari's layers."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from napari import Viewer
 from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils import CyclicLabelColormap
 from psygnal import Signal
+from qtpy.QtCore import QTimer
 
 from napari_pmrseg.layer_data import (
     CASE_KEY,
@@ -31,6 +33,7 @@ from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
 
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
+_LARGE_PIXELS = 2**23
 _TOOL_SETTINGS = ("brush_size", "selected_label", "opacity", "contour", "mode")
 
 
@@ -212,6 +215,10 @@ class Layers:
 
     def _clear(self) -> None:
         self._keep_tools()
+        if self.mask is not None and self.mask.data.size > _LARGE_PIXELS:
+            # Layers refer to themselves, so their gigabyte would stay beside the next one's. Qt
+            # holds them a moment longer.
+            QTimer.singleShot(100, gc.collect)
         ours, self._ours, self.mask, self.image = self._ours, [], None, None
         if present := [layer for layer in reversed(ours) if layer in self._viewer.layers]:
             with self._viewer.layers.batched_update():  # one garbage collection, not one each
