@@ -30,6 +30,7 @@ class Panel(QWidget):
         steps = QWidget()
         column = QVBoxLayout(steps)
         column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(4)
         column.addWidget(self.images, stretch=1)
         # The list above gives way to a message, so that no button moves from under the mouse.
         for part in (

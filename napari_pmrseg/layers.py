@@ -1,6 +1,5 @@
 """The open case as napari's layers."""
 
-import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,6 @@ from napari import Viewer
 from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils import CyclicLabelColormap
 from psygnal import Signal
-from qtpy.QtCore import QTimer
 
 from napari_pmrseg.layer_data import (
     CASE_KEY,
@@ -21,7 +19,7 @@ from napari_pmrseg.layer_data import (
     image_layers,
     side_markers,
 )
-from napari_pmrseg.refilling import can_refill, refill
+from napari_pmrseg.refilling import can_refill, empty_out, refill
 from napari_pmrseg.undoing import perform, report_moves
 from napari_pmrseg.view import View
 from pmrseg.core.case import Case
@@ -33,7 +31,6 @@ from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
 
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
-_LARGE_PIXELS = 2**23
 _TOOL_SETTINGS = ("brush_size", "selected_label", "opacity", "contour", "mode")
 
 
@@ -193,9 +190,10 @@ class Layers:
             self.mask_added.emit(layer)
         layer.metadata = about
         self.select(layer)
-        for name, value in self._tools.items():
-            if getattr(layer, name) != value:
-                setattr(layer, name, value)
+        with self._review.changed.blocked():  # the others have yet to hear of the new case
+            for name, value in self._tools.items():
+                if getattr(layer, name) != value:
+                    setattr(layer, name, value)
         case.live.perform = partial(perform, layer)
 
     def _on_new_array(self, event: Any) -> None:
@@ -215,15 +213,13 @@ class Layers:
 
     def _clear(self) -> None:
         self._keep_tools()
-        if self.mask is not None and self.mask.data.size > _LARGE_PIXELS:
-            # Layers refer to themselves, so their gigabyte would stay beside the next one's. Qt
-            # holds them a moment longer.
-            QTimer.singleShot(100, gc.collect)
         ours, self._ours, self.mask, self.image = self._ours, [], None, None
         if present := [layer for layer in reversed(ours) if layer in self._viewer.layers]:
             with self._viewer.layers.batched_update():  # one garbage collection, not one each
                 for layer in present:
                     self._viewer.layers.remove(layer)
+        for layer in ours:
+            empty_out(layer)
 
     def _follow_image(self, event: Any) -> None:
         for layer in self._ours:

@@ -1,9 +1,11 @@
 """Giving the next case to the layers that are there, which is ten times as fast as new ones."""
 
 import numpy as np
-from napari.layers import Labels, Layer
+from napari.layers import Image, Labels, Layer
 
 from napari_pmrseg.layer_data import LASTING_KEY, LayerData
+
+_LARGE_PIXELS = 2**23
 
 
 def can_refill(
@@ -21,6 +23,15 @@ def can_refill(
         and np.allclose(image.data_to_world(probe), probe * image.scale)  # not moved or turned
         and not (mask._block_history or mask.mode == "polygon")
     )
+
+
+def empty_out(layer: Layer) -> None:
+    """A removed layer lingers until a garbage collection, and a large case's gigabyte with it."""
+    if isinstance(layer, Image | Labels) and layer.data.size > _LARGE_PIXELS:
+        corner = np.array(layer.data[(slice(1),) * layer.ndim])
+        layer.metadata, layer.data = {}, corner
+        if isinstance(layer, Labels):
+            layer._reset_history()
 
 
 def refill(layers: list[Layer], wanted: LayerData, labels: np.ndarray) -> None:

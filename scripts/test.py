@@ -25,8 +25,11 @@ def passes(programs, *tests: str, screen: bool = False) -> bool:
 
 install_system_packages([*QT_PACKAGES, "xvfb", "xauth"])
 qt6 = environment("pyqt6", "test-all", "lint")
-with ThreadPoolExecutor() as pool:
-    library = pool.submit(passes, qt6, "tests", "--ignore=tests/journeys", "--ignore=tests/stress")
-    results = [passes(qt6, "tests/journeys", "tests/stress", screen=True)]
+with ThreadPoolExecutor(1) as pool:
+    beside = [
+        pool.submit(passes, qt6, "tests", "--ignore=tests/journeys", "--ignore=tests/stress"),
+        pool.submit(passes, qt6, "tests/stress", screen=True),
+    ]
+    results = [passes(qt6, "tests/journeys", screen=True)]
     results.append(passes(environment("pyqt5", "test"), *ON_BOTH, screen=True))
-    sys.exit(not all([*results, library.result()]))
+    sys.exit(not all([*results, *(each.result() for each in beside)]))

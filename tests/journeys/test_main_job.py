@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,17 @@ def test_panel_fits_a_small_laptop(user, cells):
     scroll = user.panel.findChild(QScrollArea)
     assert user.panel.width() >= 280
     assert scroll.verticalScrollBar().maximum() == scroll.horizontalScrollBar().maximum() == 0
+
+
+def test_a_large_case_is_let_go_when_it_is_put_away(user, cells, monkeypatch):
+    monkeypatch.setattr("napari_pmrseg.refilling._LARGE_PIXELS", 0)
+    user.open(cells / "images")
+    user.predict()
+    stroke, case = user.stroke(), weakref.ref(user.review.open)
+    user.review.put_away()
+    wait_until(lambda: case() is None, seconds=5)
+    user.go_to(0)
+    assert user.mask.data[stroke].all()
 
 
 def test_two_panels_share_one_state(user, cells):
