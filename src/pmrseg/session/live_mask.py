@@ -19,8 +19,11 @@ class LiveMask:
     def __init__(self, labels: np.ndarray, baseline: Baseline, given: np.ndarray | None) -> None:
         self.labels, self.baseline = labels, baseline
         if given is None:
-            imported = baseline.corrected is not None and baseline.corrected.all()
-            given = self.classes() if imported else np.broadcast_to(baseline.said(), labels.shape)
+            given = (
+                self.classes()
+                if baseline.imported
+                else np.broadcast_to(baseline.said(), labels.shape)
+            )
         self.handwork = Handwork(given)
         self.steps = 0  # that were done, undone or redone
         self.perform: Callable[[Step], None] = self._perform  # the viewer puts its own here

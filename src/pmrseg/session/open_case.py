@@ -218,12 +218,14 @@ class OpenCase:
                 self._update(**new.for_record())
 
     def _effort(self, planes: tuple[int, ...]) -> Effort | None:
-        """An imported mask says nothing of a model."""
+        """A mask that was drawn from nothing is all changed. An imported one does not count."""
         baseline, indices = self._baseline, list(self.scan.planes())
-        if baseline.model is None or (baseline.corrected is not None and baseline.corrected.all()):
+        if baseline.imported:
             return None
         changed = baseline.share_changed(self._seen, [indices[plane] for plane in planes])
-        return Effort(time=time.time(), changed=changed, model=baseline.model.name)
+        return Effort(
+            time=time.time(), changed=changed, model=baseline.model.name if baseline.model else ""
+        )
 
     def _notice_edits(self) -> None:
         live = self.mask  # the viewer may swap it meanwhile

@@ -29,6 +29,10 @@ class Baseline:
         fields: dict[str, Any] = {layer: files.read_if_sound(layer, shape) for layer in _LAYERS}
         return cls(**fields, **{name: getattr(record, name) for name in _IN_RECORD})
 
+    @property
+    def imported(self) -> bool:
+        return self.corrected is not None and bool(self.corrected.all())
+
     def for_record(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _IN_RECORD}
 
