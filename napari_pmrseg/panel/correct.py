@@ -64,9 +64,8 @@ class CorrectStep(Part):
         if partly and self.approve.isEnabled():
             self.approve.setToolTip("Learn from the part alone.")
 
-        opening = "The next image is opening." * ("open" in review.jobs.running)
         for widget in (self.painting, self.note, self.flag, self.more):
-            allow(widget, opening or "Open an image first." * (case is None))
+            allow(widget, review.unopened())
         allow(self.slices, review.unsettled())
 
     def _hint(self, record: CaseRecord) -> str:

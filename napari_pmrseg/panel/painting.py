@@ -31,8 +31,11 @@ class Painting(Part):
                     index, swatch(classes.colour((number - 1) % MAX_CLASSES + 1))
                 )
         self.part.setText("Approve the part" if self.workspace.parts.drawing else "Draw a part")
-        waiting = "Wait for the prediction, or stop it." * ("predict" in self.review.jobs.running)
-        allow(self.part, waiting, "Approve only a part of the image, and have the rest ignored.")
+        allow(
+            self.part,
+            self.review.unsettled(),
+            "Approve only a part of the image, and have the rest ignored.",
+        )
 
     def _edit_classes(self) -> None:
         dialog = ClassDialog(self, self.modelling.classes)

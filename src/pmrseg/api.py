@@ -1,6 +1,5 @@
 """The Python interface. See docs/command-line.md."""
 
-import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ import torch
 from pmrseg.core.card import OWN, DataSource, ModelCard, Preprocessing
 from pmrseg.core.classes import Classes, class_names
 from pmrseg.core.errors import ModelError, TrainingError, explained
-from pmrseg.core.files import refuse_existing, require_writable
+from pmrseg.core.files import PathLike, refuse_existing, require_writable
 from pmrseg.core.labels import LabelKind
 from pmrseg.core.options import FINETUNE, PRESETS, TrainingOptions
 from pmrseg.core.progress import OnProgress, ignore_progress
@@ -27,8 +26,6 @@ from pmrseg.formats.dataset import Dataset
 from pmrseg.formats.listing import list_cases
 from pmrseg.store.library import ModelEntry, find_model
 from pmrseg.store.model_file import check_name
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from uuid import uuid4
 
 from pmrseg.core.errors import StorageError, explained
 
+PathLike = str | os.PathLike[str]
+
 
 def write_atomically(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{uuid4().hex}.partial")

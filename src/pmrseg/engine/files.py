@@ -8,15 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from pmrseg.core.errors import ImageError
-from pmrseg.core.files import require_writable, write_atomically
+from pmrseg.core.files import PathLike, require_writable, write_atomically
 from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.engine.order import Order, Run, loaded
 from pmrseg.engine.spread import on_cluster, on_this_computer
 from pmrseg.formats.export import check_format, possible_paths
 from pmrseg.formats.listing import list_cases
 from pmrseg.store.library import find_model
-
-PathLike = str | os.PathLike[str]
 
 _UNFINISHED = ".pmrseg-unfinished.json"
 

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import pickle
 import re
 import zipfile
@@ -16,14 +15,12 @@ from torch import Tensor, nn
 from pmrseg.core.card import ModelCard, Preprocessing
 from pmrseg.core.classes import Classes, class_names
 from pmrseg.core.errors import ModelError, explained
-from pmrseg.core.files import refuse_existing, write_atomically
+from pmrseg.core.files import PathLike, refuse_existing, write_atomically
 from pmrseg.engine.weights import filled_network, load_network, save_network
 from pmrseg.nets import Network
 from pmrseg.store.keeping import export_model
 from pmrseg.store.library import ModelEntry, find_model
 from pmrseg.store.model_file import CARD_KEY, SUFFIX, check_name
-
-PathLike = str | os.PathLike[str]
 
 _LARGEST_BYTES = 2**30
 _FIRST_KERNELS = {

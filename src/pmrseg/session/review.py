@@ -150,13 +150,15 @@ class Review:
             if first != self.index:
                 self.go_to(first)
 
+    def unopened(self) -> str:
+        """Why there is no mask to work on just now, if that is so."""
+        opening = "The next image is opening." * ("open" in self.jobs.running)
+        return opening or "Open an image first." * (self.open is None)
+
     def unsettled(self) -> str:
         """Why the mask cannot be corrected or approved just now, if that is so."""
-        if "open" in self.jobs.running:
-            return "The next image is opening."
-        if self.open is None:
-            return "Open an image first."
-        return "Wait for the prediction, or stop it." * ("predict" in self.jobs.running)
+        predicting = "Wait for the prediction, or stop it." * ("predict" in self.jobs.running)
+        return self.unopened() or predicting
 
     def require_settled(self) -> None:
         if why_not := self.unsettled():

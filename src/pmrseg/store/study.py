@@ -1,6 +1,5 @@
 """Measuring many cases, from their project or from a folder of masks."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from pmrseg.core.case import Case
 from pmrseg.core.classes import Classes, class_names
 from pmrseg.core.errors import ImageError
-from pmrseg.core.files import refuse_existing, require_writable, write_atomically
+from pmrseg.core.files import PathLike, refuse_existing, require_writable, write_atomically
 from pmrseg.core.labels import LabelKind
 from pmrseg.core.measure import checked_spacing, measure
 from pmrseg.core.progress import OnProgress, ignore_progress, part
@@ -25,8 +24,6 @@ from pmrseg.store.project_classes import read_classes
 from pmrseg.store.record import CaseRecord
 from pmrseg.store.saved import Saved
 from pmrseg.store.work_folder import Places
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass
