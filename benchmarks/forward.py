@@ -122,10 +122,24 @@ def time_training(entry: ModelEntry) -> None:
 
 
 def time_whole(models: list[ModelEntry]) -> None:
-    from monai.networks.nets import DynUNet
+    from dynamic_network_architectures.architectures.unet import PlainConvUNet
 
-    filters = [32, 64, 128, 256, 512, 512, 512, 512]
-    nnunet = DynUNet(2, 3, 1, [3] * 8, [1] + [2] * 7, [2] * 7, filters)
+    nnunet = PlainConvUNet(  # as nnU-Net plans it for 512 px
+        input_channels=3,
+        n_stages=8,
+        features_per_stage=[32, 64, 128, 256, 512, 512, 512, 512],
+        conv_op=torch.nn.Conv2d,
+        kernel_sizes=3,
+        strides=[1] + [2] * 7,
+        n_conv_per_stage=2,
+        num_classes=2,
+        n_conv_per_stage_decoder=2,
+        conv_bias=True,
+        norm_op=torch.nn.InstanceNorm2d,
+        norm_op_kwargs={"affine": True},
+        nonlin=torch.nn.LeakyReLU,
+        nonlin_kwargs={"inplace": True},
+    )
     peers, noise = {"the paper's": PMRNet(), "nnU-Net's": nnunet}, torch.rand(1, 3, 512, 512)
     runners = {name: partial(mask_of, net.eval(), noise) for name, net in peers.items()}
     for entry in models:

@@ -38,7 +38,7 @@ class Command:
 
 
 class Commands:
-    def __init__(self, workspace: "Workspace", viewer: Any) -> None:
+    def __init__(self, workspace: Workspace, viewer: Any) -> None:
         self._work, self._review = workspace, workspace.review
         self.groups = {
             "Review": self._reviewing(),

@@ -16,7 +16,7 @@ from napari_pmrseg.workspace import Workspace
 
 
 class Panel(QWidget):
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.workspace = workspace = Workspace.of(napari_viewer)
         self.images = ImagesStep(workspace)

@@ -17,7 +17,7 @@ from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
 
-Overlay = Literal["unsure", "changes"]
+type Overlay = Literal["unsure", "changes"]
 
 LEGENDS = {
     "unsure": "Violet: the model is unsure.",

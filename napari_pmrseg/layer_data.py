@@ -7,7 +7,7 @@ import numpy as np
 from pmrseg.core.display import display_range
 from pmrseg.core.scan import Scan
 
-LayerData = tuple[Any, dict[str, Any], str]
+type LayerData = tuple[Any, dict[str, Any], str]
 
 # Keys in a layer's metadata, which napari deep-copies when the layer is duplicated.
 FILES_KEY = "pmrseg.files"  # that an image was read from

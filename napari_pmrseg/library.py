@@ -21,7 +21,7 @@ _EXPORTS = {"for a colleague": SUFFIX, "as ONNX": ".onnx", "for bioimage.io": ".
 
 
 class ModelLibrary(Part):
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(Workspace.of(napari_viewer))
         self.list = table("Model", "Cases", "Dice")
         self.list.setIndentation(10)

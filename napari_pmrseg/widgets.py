@@ -193,7 +193,7 @@ class Part(QWidget):
         box.activated.connect(self.slot(lambda: action(box.currentData())))
         return box
 
-    def number(self, unit: str, action: Callable[[int], object]) -> "_Number":
+    def number(self, unit: str, action: Callable[[int], object]) -> _Number:
         box = _Number()
         box.setSuffix(unit)
         box.setKeyboardTracking(False)

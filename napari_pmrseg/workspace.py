@@ -79,7 +79,7 @@ class Workspace(QObject):
         atexit.register(shut_down)
 
     @classmethod
-    def of(cls, viewer: Any) -> "Workspace":
+    def of(cls, viewer: Any) -> Workspace:
         viewer = getattr(viewer, "__wrapped__", viewer)  # plugins are handed a proxy
         window = viewer.window._qt_window
         return window.findChild(cls) or cls(viewer, window)

@@ -10,7 +10,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TESTED_TORCH = "torch==2.13.0"
+PYTHON = (ROOT / ".python-version").read_text().strip()
 QT_PACKAGES = """
     libgl1 libegl1 libgl1-mesa-dri libglx-mesa0 libglib2.0-0 libfontconfig1 libdbus-1-3
     libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0
@@ -37,26 +37,44 @@ def install_system_packages(names: list[str]) -> None:
     present = {w.strip(",") for line in lines if line.startswith("installed") for w in line.split()}
     if missing := [name for name in names if name not in present]:
         print("Installing system packages:", *missing, flush=True)
-        apt = ["sudo"] * (os.geteuid() != 0) + ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+        apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+        if os.geteuid() != 0:
+            apt.insert(0, "sudo")
         run(*apt, "update", "-qq")
         run(*apt, "install", "-y", "-qq", "--no-install-recommends", *missing)
 
 
+def programs_in(folder: Path) -> Path:
+    """Return the folder in which a virtual environment keeps its programs."""
+    return folder / ("Scripts" if os.name == "nt" else "bin")
+
+
+def find_uv() -> str:
+    """Return a uv of this clone's own, which is installed with pip the first time."""
+    folder = ROOT / ".venv-uv"
+    if not shutil.which("uv", path=programs_in(folder)):
+        if not importlib.util.find_spec("ensurepip"):  # Debian packages it apart from Python
+            install_system_packages([f"python3.{sys.version_info.minor}-venv"])
+        venv.create(folder, with_pip=True)
+        run(programs_in(folder) / "python", "-m", "pip", "install", "-q", "uv")
+    return str(programs_in(folder) / "uv")
+
+
 def environment(binding: str, *extras: str) -> Path:
-    """The programs folder of a virtual environment for one Qt binding, as two would clash."""
-    if sys.version_info < (3, 11):  # noqa: UP036 - this runs before anything is installed
-        sys.exit("PMR Segment needs Python 3.11 or newer.")
-    folder = ROOT / f".venv-{binding}"
-    programs = folder / ("Scripts" if os.name == "nt" else "bin")
+    """Set up a virtual environment for one Qt binding, as two would clash, and return its programs.
+
+    uv finds the Python that .python-version names, or downloads it.
+    """
+    folder = ROOT / f".venv-{binding}-{PYTHON}"
     wanted = f"{ROOT}[{','.join([binding, *extras])}]"
     digest = hashlib.sha256(wanted.encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
     installed = folder / f"installed-{digest[:16]}"  # so that later starts need no network
     if not installed.exists():
         print(f"Setting up {folder.name}. This takes a few minutes, once.", flush=True)
-        if not importlib.util.find_spec("ensurepip"):  # Debian packages it apart from Python
-            install_system_packages([f"python3.{sys.version_info.minor}-venv"])
-        venv.create(folder, with_pip=True)
-        pip = programs / "python", "-m", "pip"
-        run(*pip, "install", "-q", TESTED_TORCH, "-e", wanted)
+        uv = find_uv()
+        create = [uv, "venv", "--quiet", "--allow-existing", "--python", PYTHON, folder]
+        if subprocess.run(create, cwd=ROOT).returncode:
+            sys.exit(f"Install Python {PYTHON} from python.org, and then run this command again.")
+        run(uv, "pip", "install", "--quiet", "--python", folder, "--editable", wanted, cwd=ROOT)
         installed.touch()
-    return programs
+    return programs_in(folder)

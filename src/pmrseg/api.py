@@ -163,7 +163,7 @@ class _Plan:
         options: TrainingOptions,
         seconds: float | None,
         device: str,
-    ) -> "_Plan":
+    ) -> _Plan:
         out = check_name(Path(out))
         refuse_existing(out, overwrite)
         where = pick_device(device)

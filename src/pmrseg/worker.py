@@ -42,8 +42,8 @@ from pmrseg.jobs.messages import (
 from pmrseg.store.approved import ApprovedCases
 from pmrseg.store.library import find_model, list_models, path_for_improved
 
-_Request = tuple[Message, np.ndarray | None]
-_Reply = tuple[Done, np.ndarray | None]
+type _Request = tuple[Message, np.ndarray | None]
+type _Reply = tuple[Done, np.ndarray | None]
 _stopped = threading.Event()
 
 

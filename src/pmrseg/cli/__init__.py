@@ -30,6 +30,7 @@ app = typer.Typer(
 )
 
 
+# Typer does not look into `type` aliases.
 Model = Annotated[str, Option(help="A model's name, or a .safetensors file.")]
 Images = Annotated[Path, Option(help="A folder of images.")]
 Masks = Annotated[Path, Option(help="A folder of masks, named after their images.")]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pmrseg.core.errors import sentence
 
-_PACKAGES = ("napari-pmrseg", "torch", "numpy", "napari")
+_PACKAGES = ("napari-pmrseg", "numpy", "napari")
 _BINDINGS = ("PyQt6", "PyQt5", "PySide6")
 _EXTRAS = {"export": "onnxscript", "cluster": "distributed"}
 _START_QT = "from qtpy.QtWidgets import QApplication; QApplication([]); import napari_pmrseg.dock"
@@ -31,7 +31,8 @@ def examine() -> Iterator[Finding]:
         yield Finding(name, _version(name) or "not installed", not _version(name))
     extras = [extra for extra, package in _EXTRAS.items() if _version(package)]
     yield Finding("Extras", ", ".join(extras) or "none")
-    for subject, check in (("Devices", _devices), ("Models", _models), ("Viewer", _viewer)):
+    checks = {"torch": _torch, "Devices": _devices, "Models": _models, "Viewer": _viewer}
+    for subject, check in checks.items():
         try:
             yield Finding(subject, *check())
         except Exception as error:
@@ -40,6 +41,12 @@ def examine() -> Iterator[Finding]:
 
 def _version(package: str) -> str:
     return next((each.version for each in metadata.distributions(name=package)), "")
+
+
+def _torch() -> tuple[str, bool]:
+    import torch
+
+    return torch.__version__, False  # unlike the package's version, this names the build
 
 
 def _devices() -> tuple[str, bool]:

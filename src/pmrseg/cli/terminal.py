@@ -32,7 +32,7 @@ def plain_errors() -> Iterator[None]:
 
 
 @contextmanager
-def working(label: str) -> Iterator["OnProgress"]:
+def working(label: str) -> Iterator[OnProgress]:
     """A progress bar in a terminal, and otherwise a line now and then, as for a log."""
     from rich.console import Console
     from rich.progress import Progress as Bar
@@ -40,7 +40,7 @@ def working(label: str) -> Iterator["OnProgress"]:
     bar = Bar(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
     task, due = bar.add_task(label, total=1), time.monotonic() + _LOG_SECONDS
 
-    def show(progress: "Progress") -> None:
+    def show(progress: Progress) -> None:
         nonlocal due
         bar.update(task, completed=progress.fraction)
         if bar.disable and time.monotonic() > due:
@@ -52,7 +52,7 @@ def working(label: str) -> Iterator["OnProgress"]:
 
 
 @contextmanager
-def stopped_by_ctrl_c(on_progress: "OnProgress") -> Iterator["OnProgress"]:
+def stopped_by_ctrl_c(on_progress: OnProgress) -> Iterator[OnProgress]:
     """Once training has begun, the first Ctrl+C keeps its best result so far."""
     usual, began, stopped = signal.getsignal(signal.SIGINT), False, threading.Event()
 
@@ -60,7 +60,7 @@ def stopped_by_ctrl_c(on_progress: "OnProgress") -> Iterator["OnProgress"]:
         stopped.set()
         signal.signal(signal.SIGINT, usual)
 
-    def watch(progress: "Progress") -> None:
+    def watch(progress: Progress) -> None:
         nonlocal began
         on_progress(progress)
         if stopped.is_set():
@@ -74,7 +74,7 @@ def stopped_by_ctrl_c(on_progress: "OnProgress") -> Iterator["OnProgress"]:
         signal.signal(signal.SIGINT, usual)
 
 
-def report(trained: "Trained") -> None:
+def report(trained: Trained) -> None:
     verdict = trained.verdict
     print(f"Wrote {trained.path}, trained on {trained.card.training_data[-1].images} images.")
     if verdict:
@@ -84,7 +84,7 @@ def report(trained: "Trained") -> None:
     finish_with(trained.dataset)
 
 
-def finish_with(dataset: "Dataset") -> None:
+def finish_with(dataset: Dataset) -> None:
     finish([dataset.scheme.describe(), *dataset.unpaired], dataset.problems)
 
 

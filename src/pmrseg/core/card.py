@@ -31,7 +31,7 @@ class PolyResNetSpec(Record):
     patch: int = Field(default=1, ge=1, le=8)
 
 
-NetworkSpec = Annotated[PMRNetSpec | PolyResNetSpec, Field(discriminator="kind")]
+type NetworkSpec = Annotated[PMRNetSpec | PolyResNetSpec, Field(discriminator="kind")]
 
 
 class Preprocessing(Record):
@@ -107,10 +107,10 @@ class ModelCard(Record):
     scores: tuple[Score, ...] = ()
     terms: str = ""
 
-    def having_learned(self, source: DataSource) -> "ModelCard":
+    def having_learned(self, source: DataSource) -> ModelCard:
         return self.model_copy(update={"training_data": (*self.training_data, source)})
 
-    def for_objects_of(self, pixels: float | None) -> "ModelCard":
+    def for_objects_of(self, pixels: float | None) -> ModelCard:
         """The same model, for images whose objects are this wide. None changes nothing."""
         if pixels is None or pixels == self.object_px:
             return self

@@ -10,7 +10,7 @@ _BLOCK_BYTES = 2**24
 
 
 def array_checksum(array: np.ndarray) -> int:
-    return deflate_crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8))  # type: ignore[arg-type]
+    return deflate_crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
 
 
 def files_checksum(paths: Iterable[Path]) -> int:

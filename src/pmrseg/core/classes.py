@@ -10,8 +10,8 @@ from pmrseg.core.errors import ModelError, explained
 from pmrseg.core.record import Record
 
 MAX_CLASSES = 32
-Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$")]
-_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+type Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$")]
+type _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Classes(Record):

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 import skimage
 
-Tool = Callable[[np.ndarray], np.ndarray]
+type Tool = Callable[[np.ndarray], np.ndarray]
 
 _SPECK_OF_OBJECT, _SPECK_OF_PLANE = 0.1, 0.001
 _PIXELS_A_STEP = 1000  # of the longer side: a step is one pixel, and more in a larger image

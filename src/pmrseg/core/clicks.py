@@ -44,9 +44,8 @@ def clicks_by_plane(
     for click in clicks:
         with explained(ImageError, f"{click} is not a click"):
             numbers = [round(number) for number in click]
-        if len(numbers) != len(limits) or not all(
-            map(range.__contains__, map(range, limits), numbers)
-        ):
+        inside = all(0 <= number < limit for number, limit in zip(numbers, limits, strict=False))
+        if len(numbers) != len(limits) or not inside:
             raise ImageError(
                 f"A click is a place in the mask, whose shape is {mask.shape}, and then a label: "
                 f"{click} is not."

@@ -79,7 +79,7 @@ def explained(kind: type[PmrsegError], lead: str) -> Iterator[None]:
     """Turn whatever a library raises into `kind("<lead>: <cause>.")`."""
     try:
         yield
-    except (PmrsegError, Cancelled):
+    except PmrsegError, Cancelled:
         raise
     except Exception as error:
         raise kind(f"{lead}: {cause(error)}.") from error

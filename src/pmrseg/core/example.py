@@ -24,7 +24,7 @@ class Example:
     def objects(self) -> np.ndarray:
         return np.asarray((self.labels > 0) & (self.labels != UNKNOWN))
 
-    def detached(self) -> "Example":
+    def detached(self) -> Example:
         """A copy that does not keep the rest of its volume in memory."""
         return Example(self.picture.copy(), self.labels.copy())
 

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from pmrseg.core.errors import StorageError, explained
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 def write_atomically(path: Path, content: bytes) -> None:

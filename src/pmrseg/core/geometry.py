@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 import skimage
 
-Spacing = tuple[float, ...]
+type Spacing = tuple[float, ...]
 
 _FEW_POINTS = 200
 

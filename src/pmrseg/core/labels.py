@@ -9,7 +9,7 @@ import numpy as np
 from pmrseg.core.classes import MAX_CLASSES
 from pmrseg.core.errors import ImageError
 
-LabelKind = Literal["classes", "instances"]
+type LabelKind = Literal["classes", "instances"]
 
 
 def values_in(mask: np.ndarray) -> set[int]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from pmrseg.core.intensity import robust_range, sample_stride
 
-Box = tuple[slice, slice]
+type Box = tuple[slice, slice]
 
 FLAT = 0.02  # of the picture's range, which allows for JPEG's noise
 _LINES_AT_ONCE = 32

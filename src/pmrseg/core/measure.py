@@ -24,7 +24,7 @@ from pmrseg.core.labels import check_mask, counts_objects, values_in
 from pmrseg.core.progress import OnProgress, Progress, each, ignore_progress
 from pmrseg.core.scan import MAX_MM, Index, Scan
 
-Row = dict[str, str | int | float | None]  # each key of a figure ends in its unit
+type Row = dict[str, str | int | float | None]  # each key of a figure ends in its unit
 
 _VESSELS = re.compile("vessel|arter|vein|capillar", re.IGNORECASE)
 _BRANCHING = 150  # perimeter² over area: a disc has 13, and a line 35 times its width has this

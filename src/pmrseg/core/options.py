@@ -61,7 +61,7 @@ class TrainingOptions(Record):
             raise ValueError("give seconds, steps or epochs")
         return self
 
-    def lasting(self, seconds: float) -> "TrainingOptions":
+    def lasting(self, seconds: float) -> TrainingOptions:
         """The same options, with a time budget as their only end."""
         end = {"seconds": seconds, "steps": None, "epochs": None}
         return TrainingOptions.model_validate(self.model_dump() | end)

@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -14,14 +11,14 @@ class Progress:
     dice: float | None = None  # on the held-back cases, if they were scored just now
 
 
-OnProgress = Callable[[Progress], None]
+type OnProgress = Callable[[Progress], None]
 
 
 def ignore_progress(progress: Progress) -> None:
     """The callback of a caller that does not watch."""
 
 
-def each(items: Collection[T], on_progress: OnProgress) -> Iterator[T]:
+def each[T](items: Collection[T], on_progress: OnProgress) -> Iterator[T]:
     """The items, with a report before each."""
     for done, item in enumerate(items):
         on_progress(Progress(done / len(items)))

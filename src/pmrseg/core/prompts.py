@@ -10,7 +10,8 @@ _SPOT_PX = 3.0
 _LONGEST_REACH = SIDE * 0.4
 _LINE = np.arange(SIDE, dtype=np.float32)
 
-Spot = tuple[float, float, bool]  # a click's row and column in the close-up, and if it is inside
+# A click's row and column in the close-up, and whether it is inside.
+type Spot = tuple[float, float, bool]
 
 
 def standardised(image: np.ndarray) -> np.ndarray:

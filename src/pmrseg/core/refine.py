@@ -13,7 +13,7 @@ from pmrseg.core.close_up import LEAST_PX, CloseUp, resized
 from pmrseg.core.prompts import SIDE, Spot, blot, distance_from, prompt, standardised
 
 # From a prompt, and whether to take the time for its best answer, to (SIDE, SIDE) logits.
-ClickNetwork = Callable[[np.ndarray, bool], np.ndarray]
+type ClickNetwork = Callable[[np.ndarray, bool], np.ndarray]
 
 _LOOKS = 5
 _ZOOM = 2.0  # the most from one look to the next

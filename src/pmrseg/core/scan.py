@@ -14,8 +14,8 @@ from pmrseg.core.intensity import robust_range, sample_stride
 from pmrseg.core.progress import OnProgress, part
 
 MAX_MM = 10_000  # for a pixel that is calibrated by hand
-Index = tuple[int, ...]
-Spacing = tuple[float | None, ...]
+type Index = tuple[int, ...]
+type Spacing = tuple[float | None, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ class Scan:
                 plane = plane[..., self.channel]
         return -plane.astype(np.float32) if self.invert_for_display else np.asarray(plane)
 
-    def read_as(self, axes: str | None = None, channel: int | None = None) -> "Scan":
+    def read_as(self, axes: str | None = None, channel: int | None = None) -> Scan:
         """The same pixels with other meanings for their axes, or with one channel chosen."""
         scan = self
         if axes and axes != self.axes:

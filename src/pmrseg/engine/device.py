@@ -43,7 +43,7 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
         native = torch.backends.mps.is_macos_or_newer(14, 0)
     else:
         # oneDNN alone also says yes where it would emulate; the flag alone misses its ISA cap.
-        native = torch.cpu._is_avx512_bf16_supported() and (
+        native = torch.cpu.get_capabilities().get("avx512_bf16", False) and (
             torch.ops.mkldnn._is_mkldnn_bf16_supported()
         )
     return torch.bfloat16 if native else torch.float32

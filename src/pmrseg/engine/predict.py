@@ -1,12 +1,12 @@
 """From a scan to its mask."""
 
-import itertools
 import math
 import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from itertools import batched, product
 
 import numpy as np
 import torch
@@ -125,18 +125,18 @@ class Model:
                 logits[:, rows.write, columns.write] = own[:, rows.keep, columns.keep]
         return logits
 
-    def _batches(self, height: int, width: int) -> list[list[tuple[Span, ...]]]:
+    def _batches(self, height: int, width: int) -> list[Sequence[tuple[Span, ...]]]:
         """Tiles of one shape, as many at once as the device has room for."""
         margin, card = max(_MARGIN_PX, _MARGIN_STRIDES * self._stride), self.card
         by_shape = defaultdict(list)
         axes = (spans(length, self._stride, _TILE_PX, margin) for length in (height, width))
-        for tile in itertools.product(*axes):
+        for tile in product(*axes):
             by_shape[tuple(span.read.stop - span.read.start for span in tile)].append(tile)
         pixels = max(map(math.prod, by_shape)) * min(card.preprocessing.views, 4)
         room = free_bytes(self.device) // (pixels * card.network.width * _BYTES_A_CHANNEL)
         size = max(1, min(room, self._most_tiles, max(map(len, by_shape.values()))))
         self._tiles_at_once = size
-        return [own[n : n + size] for own in by_shape.values() for n in range(0, len(own), size)]
+        return [batch for own in by_shape.values() for batch in batched(own, size, strict=False)]
 
 
 def labels_of(logits: Tensor) -> np.ndarray:

@@ -63,7 +63,7 @@ class Sampler:
             image, target = crop[: -self._labels], crop[-self._labels :]
             images.append(vary_look(image, self._spreads[index], self._options.augmentation, rng))
             targets.append(target)
-            origins.append((index, view))
+            origins.append((int(index), view))
         return Batch(torch.stack(images), torch.stack(targets), origins)
 
     def shrink(self, least_px: int) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pmrseg.core.errors import ImageError
 
-Kind = Literal["picture", "tiff", "dicom", "nifti"]
+type Kind = Literal["picture", "tiff", "dicom", "nifti"]
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
@@ -73,5 +73,5 @@ def is_ours(path: Path) -> bool:
         return False
     try:
         return kind_of(path) is not None
-    except (ImageError, OSError):
+    except ImageError, OSError:
         return True

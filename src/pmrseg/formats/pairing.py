@@ -14,7 +14,7 @@ _IMAGE_WORDS = r"training|test|image|img|0000"
 _MASK_AFFIX = re.compile(rf"[-_. ]({_MASK_WORDS})$|(?:^|(?<=/))({_MASK_WORDS})[-_. ](?=[^/]*$)")
 _IMAGE_AFFIX = re.compile(rf"[-_. ]({_IMAGE_WORDS})$|(?:^|(?<=/))(image|img)[-_. ](?=[^/]*$)")
 
-_Key = Callable[[Case], str]
+type _Key = Callable[[Case], str]
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,8 @@ def _is_label_map(indices: np.ndarray, colours: np.ndarray) -> bool:
 
 
 def encode_png(pixels: np.ndarray) -> bytes:
-    runs = {"strategy": zlib.Z_RLE, "filter": imagecodecs.PNG.FILTER.NONE}  # all that a mask has
-    options = runs if pixels.ndim == 2 else {}
-    return bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels), level=3, **options))
+    pixels = np.ascontiguousarray(pixels)
+    if pixels.ndim > 2:
+        return bytes(imagecodecs.png_encode(pixels, level=3))
+    unfiltered = imagecodecs.PNG.FILTER.NONE  # a mask is nothing but runs of one value
+    return bytes(imagecodecs.png_encode(pixels, level=3, strategy=zlib.Z_RLE, filter=unfiltered))

@@ -19,13 +19,13 @@ _MM_PER_UNIT = {
     "nm": 1e-6, "µm": 1e-3, "μm": 1e-3, "\\u00B5m": 1e-3, "um": 1e-3, "micron": 1e-3,
     "microns": 1e-3, "mm": 1, "cm": 10, "m": 1e3,
 }  # fmt: skip
-_SLIDE_FLAGS = {"svs", "ndpi", "scn", "bif", "philips", "qpi"}
+_SLIDE_FLAGS = {"svs", "ndpi", "scn", "bif", "philips", "qpi", "huron", "motic", "trestle"}
 _COLOUR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED)
 
 
 def read_tiff(path: Path, expand_palette: bool = True) -> Scan:
     with tifffile.TiffFile(path) as file:
-        if file.flags & _SLIDE_FLAGS:
+        if (file.flags | file.pages.first.flags) & _SLIDE_FLAGS:
             raise refusal(path, WHOLE_SLIDE)
         first, page = file.series[0], file.series[0].keyframe
         # Scripts that append slices one by one leave a series for each.

@@ -20,7 +20,7 @@ _KILLED = -9
 # Otherwise glibc hands each pass's memory back, and faulting it in again slows the next.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 
-_Reply = tuple[Message, np.ndarray | None]
+type _Reply = tuple[Message, np.ndarray | None]
 
 
 class Child:

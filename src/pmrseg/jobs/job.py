@@ -3,17 +3,15 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from psygnal import Signal
 
 from pmrseg.core.errors import Cancelled, Stopped
 from pmrseg.core.progress import OnProgress, Progress
 
-T = TypeVar("T")
 
-
-class Job(Generic[T]):
+class Job[T]:
     def __init__(
         self, label: str, work: Callable[[OnProgress], T], then: Callable[[T], None]
     ) -> None:
@@ -47,7 +45,7 @@ class Jobs:
     def __init__(self) -> None:
         self.running: dict[str, Job[Any]] = {}
 
-    def start(
+    def start[T](
         self, kind: str, label: str, work: Callable[[OnProgress], T], then: Callable[[T], None]
     ) -> None:
         """An older job of this kind is cancelled, so its late result never lands."""

@@ -93,8 +93,8 @@ class Failed(Record):
     sentence: str
 
 
-Request = Predict | Look | Improve | Check | Convert
-Message = Request | Stop | Working | Done | Failed
+type Request = Predict | Look | Improve | Check | Convert
+type Message = Request | Stop | Working | Done | Failed
 
 
 class _Envelope(Record):

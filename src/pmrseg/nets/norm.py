@@ -17,7 +17,7 @@ class BatchNorm(nn.BatchNorm2d):
         if not (self.training and narrow and is_packed(maps)):
             return super().forward(maps)
         wide = paired(paired(maps))
-        normed = _Widened.apply(wide, self.weight, self.bias, self)  # type: ignore[no-untyped-call]
+        normed = _Widened.apply(wide, self.weight, self.bias, self)
         return unpaired(unpaired(normed))
 
 

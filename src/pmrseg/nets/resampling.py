@@ -17,7 +17,7 @@ NARROW = 8  # channels that do not fill a vector
 def up(maps: Tensor, factor: int = 2) -> Tensor:
     if factor == 2 and is_packed(maps):
         if maps.requires_grad:
-            return _Doubling.apply(maps)  # type: ignore[no-untyped-call]
+            return _Doubling.apply(maps)
         return _doubled(maps)
     return F.interpolate(maps, scale_factor=factor, mode="bilinear") if factor > 1 else maps
 

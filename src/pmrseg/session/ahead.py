@@ -8,7 +8,7 @@ from pmrseg.core.card import ModelCard
 from pmrseg.core.case import Case
 from pmrseg.store.saved import Source
 
-Stamp = list[tuple[int, int]]
+type Stamp = list[tuple[int, int]]
 
 
 def stamp_of(case: Case) -> Stamp:

@@ -13,8 +13,8 @@ from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
 
-Region = tuple[int | slice, ...]  # a plane's index, or one that ends in a run of planes
-Change = Callable[[np.ndarray, OnProgress], np.ndarray]  # of a region's labels
+type Region = tuple[int | slice, ...]  # a plane's index, or one that ends in a run of planes
+type Change = Callable[[np.ndarray, OnProgress], np.ndarray]  # of a region's labels
 
 _BRUSH_KEPT = "What you brushed was kept."
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-Box = tuple[slice, ...]
+type Box = tuple[slice, ...]
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ class Worklist:
         worklist.read_records(on_progress)
         return worklist
 
-    def with_layer(self, case: Case) -> tuple["Worklist", int]:
+    def with_layer(self, case: Case) -> tuple[Worklist, int]:
         """Layers gather in one list, so that a model can learn from several."""
         cases = self.cases if self.of_layers else []
         files = [known.files for known in cases]

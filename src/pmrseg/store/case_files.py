@@ -42,7 +42,7 @@ class CaseFiles:
         """A mask outlives its record: without one it counts as edited, and never as approved."""
         try:
             return CaseRecord.read(self.folder / "case.json")
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return CaseRecord(status="edited" if self.path("mask").exists() else "new")
 
     def write_record(self, record: CaseRecord) -> None:

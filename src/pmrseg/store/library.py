@@ -33,7 +33,7 @@ class ModelEntry:
     def bundled(self) -> bool:
         return self.path.parent == BUNDLED
 
-    def for_objects_of(self, pixels: float | None) -> "ModelEntry":
+    def for_objects_of(self, pixels: float | None) -> ModelEntry:
         return ModelEntry(self.path, self.card.for_objects_of(pixels))
 
 

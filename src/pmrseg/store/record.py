@@ -11,8 +11,8 @@ from pmrseg.core.record import Record
 from pmrseg.core.scan import MAX_MM, Scan
 from pmrseg.store.library import ModelEntry
 
-Status = Literal["new", "predicted", "edited", "approved", "skipped"]
-_Spacing = Annotated[
+type Status = Literal["new", "predicted", "edited", "approved", "skipped"]
+type _Spacing = Annotated[
     tuple[Annotated[float, Field(gt=0, le=MAX_MM)], ...], Field(min_length=2, max_length=3)
 ]
 

@@ -23,7 +23,7 @@ class Settings(BaseModel):
 def load_settings() -> Settings:
     try:
         return Settings.model_validate(json.loads((home() / "settings.json").read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return Settings()
 
 

@@ -7,7 +7,6 @@ with its images.
 import getpass
 import json
 import os
-import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -63,7 +62,7 @@ def _copy_tree(old: Path, new: Path) -> None:
         if source.is_file():
             target = partial / source.relative_to(old)
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
+            source.copy(target)
     partial.rename(new)
 
 
