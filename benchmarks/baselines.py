@@ -15,8 +15,8 @@ from sklearn.ensemble import RandomForestClassifier
 from torch import nn
 from torch.nn import functional as F
 
-from pmrseg.core.example import UNKNOWN
-from pmrseg.engine.device import fastest_dtype
+from pmrseg.inference.acceleration.device import fastest_dtype
+from pmrseg.masks.example import IGNORE_LABEL
 
 _FOREST_PIXELS = 100_000
 _TREES = 48
@@ -55,8 +55,8 @@ def _shrunk(longest, pixels, resample=Image.Resampling.BILINEAR):
     return np.array(image)
 
 
-def _labels_of(chances, shape):
-    return F.interpolate(chances[None], shape, mode="bilinear")[0].max(0).indices.numpy()
+def _labels_of(probabilities, shape):
+    return F.interpolate(probabilities[None], shape, mode="bilinear")[0].max(0).indices.numpy()
 
 
 def forest(examples, seconds, longest):
@@ -69,7 +69,7 @@ def forest(examples, seconds, longest):
     deadline, rng, rows, targets = time.monotonic() + seconds, np.random.default_rng(0), [], []
     for example in examples:
         labels = small(example.labels, Image.Resampling.NEAREST)
-        known = rng.permutation(np.argwhere(labels != UNKNOWN))
+        known = rng.permutation(np.argwhere(labels != IGNORE_LABEL))
         chosen = tuple(known[: _FOREST_PIXELS // len(examples)].T)
         rows.append(features(example.picture)[chosen])
         targets.append(labels[chosen])
@@ -80,8 +80,10 @@ def forest(examples, seconds, longest):
 
     def predict(picture):
         found = features(picture)
-        chances = trees.predict_proba(found.reshape(-1, found.shape[2]))
-        return _labels_of(torch.tensor(chances.T).unflatten(1, found.shape[:2]), picture.shape[:2])
+        probabilities = trees.predict_proba(found.reshape(-1, found.shape[2]))
+        return _labels_of(
+            torch.tensor(probabilities.T).unflatten(1, found.shape[:2]), picture.shape[:2]
+        )
 
     return predict
 
@@ -99,11 +101,11 @@ def unet(examples, seconds, longest, side=128):
     torch.manual_seed(0)
     for example in examples:
         image, shrunk = tensor(example.picture), small(example.labels, Image.Resampling.NEAREST)
-        labels = torch.full(image.shape[1:], UNKNOWN)
+        labels = torch.full(image.shape[1:], IGNORE_LABEL)
         labels[: shrunk.shape[0], : shrunk.shape[1]] = torch.tensor(shrunk)
-        known = shrunk != UNKNOWN
+        known = shrunk != IGNORE_LABEL
         data.append((image, labels, np.argwhere(known), np.argwhere(known & (shrunk > 0))))
-    count = 1 + max(int(labels[labels != UNKNOWN].max()) for _, labels, *_ in data)
+    count = 1 + max(int(labels[labels != IGNORE_LABEL].max()) for _, labels, *_ in data)
     network = UNet(stages=6, labels=count).to(memory_format=torch.channels_last)
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
     autocast = torch.autocast("cpu", enabled=fastest_dtype(torch.device("cpu")) == torch.bfloat16)
@@ -120,11 +122,15 @@ def unet(examples, seconds, longest, side=128):
         images, labels = map(torch.stack, zip(crop(False), crop(True), strict=True))
         with autocast:
             logits = network(images.contiguous(memory_format=torch.channels_last)).float()
-        chances = logits.softmax(1)[:, 1:] * (labels != UNKNOWN)[:, None]
+        probabilities = logits.softmax(1)[:, 1:] * (labels != IGNORE_LABEL)[:, None]
         wanted = torch.stack([labels == label for label in range(1, count)], 1)
-        dice = 2 * (chances * wanted).sum((0, 2, 3)) / ((chances + wanted).sum((0, 2, 3)) + 1e-5)
+        dice = (
+            2
+            * (probabilities * wanted).sum((0, 2, 3))
+            / ((probabilities + wanted).sum((0, 2, 3)) + 1e-5)
+        )
         optimiser.zero_grad()
-        (F.cross_entropy(logits, labels, ignore_index=UNKNOWN) - dice.mean()).backward()
+        (F.cross_entropy(logits, labels, ignore_index=IGNORE_LABEL) - dice.mean()).backward()
         optimiser.step()
 
     @torch.inference_mode()

@@ -9,13 +9,13 @@ import torch
 from data import dataset
 from timing import machine
 
-from pmrseg.core.card import ModelCard, PMRNetSpec, Preprocessing
-from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import ignore_progress
-from pmrseg.engine.evaluate import score
-from pmrseg.engine.lineage import new_network
-from pmrseg.engine.predict import Model
-from pmrseg.engine.train import fit
+from pmrseg.inference.evaluation import score
+from pmrseg.inference.predictor import Model
+from pmrseg.models.card import ModelCard, PMRNetSpec, Preprocessing
+from pmrseg.training.finetune.initialisation import new_network
+from pmrseg.training.fit import fit
+from pmrseg.training.options import TrainingOptions
 
 seconds, cpu = float(sys.argv[1] if sys.argv[1:] else 120), torch.device("cpu")
 train, test = list(dataset("isic2017", "train").examples())[::3], dataset("isic2017", "test")

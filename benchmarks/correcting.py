@@ -11,8 +11,8 @@ from data import dataset
 from timing import machine
 
 import pmrseg
-from pmrseg.core.chances import doubt, labels_at
-from pmrseg.core.clicks import simulated_click
+from pmrseg.core.probabilities import doubt, labels_at
+from pmrseg.interactive.clicks import simulated_click
 
 MOST_CLICKS, GOAL = 10, 0.9
 KINDS = ("pmrnet", "polyresnet")
@@ -77,8 +77,8 @@ def separating(model_name: str) -> None:
 def ordering(model_name: str) -> None:
     model, doubts, scores = pmrseg.load_model(model_name), [], []
     for _, scan, truth in dataset("isic2017", "test"):
-        doubts.append(doubt(chances := model.chances(scan)))
-        scores.append(dice(labels_at(chances) > 0, truth > 0))
+        doubts.append(doubt(probabilities := model.probabilities(scan)))
+        scores.append(dice(labels_at(probabilities) > 0, truth > 0))
     fifth = round(len(scores) / 5)
     found = np.intersect1d(np.argsort(doubts)[-fifth:], np.argsort(scores)[:fifth])
     print(

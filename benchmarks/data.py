@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from pmrseg.formats.dataset import Dataset
-from pmrseg.formats.listing import list_cases
+from pmrseg.io.dataset import Dataset
+from pmrseg.io.listing import list_cases
 
 SHARED = Path(os.environ.get("PMRSEG_SHARED", Path(__file__).parents[2] / "shared"))
 

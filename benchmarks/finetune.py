@@ -16,8 +16,8 @@ from PIL import Image
 from timing import machine
 
 import pmrseg
-from pmrseg.core.example import UNKNOWN
-from pmrseg.core.options import FINETUNE
+from pmrseg.masks.example import IGNORE_LABEL
+from pmrseg.training.options import FINETUNE
 
 _FOREST_PX = 500  # at 1000 px a forest takes longer to predict a test set than to train
 
@@ -52,7 +52,7 @@ ROWS = {
 
 def with_regions(example, share, rng):
     """Three boxes, one in each third of the image, that cover `share` of it."""
-    labels, (height, width) = np.full_like(example.labels, UNKNOWN), example.labels.shape
+    labels, (height, width) = np.full_like(example.labels, IGNORE_LABEL), example.labels.shape
     rows, columns = (round(length * (share / 3) ** 0.5) for length in (height, width))
     for third in range(3):
         top = third * height // 3 + rng.integers(height // 3 - rows)
@@ -75,7 +75,7 @@ def ours(row, examples, options):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for number, example in enumerate(examples):
-            known = example.labels != UNKNOWN
+            known = example.labels != IGNORE_LABEL
             files = {"images": example.picture, "masks": example.labels * known, "regions": known}
             for kind, pixels in files.items():
                 (folder / kind).mkdir(exist_ok=True)

@@ -16,18 +16,18 @@ from skimage import data
 from timing import race
 
 import pmrseg
-from pmrseg.core.example import Example
-from pmrseg.core.options import FINETUNE
-from pmrseg.engine.device import CPU, device_name, fastest_dtype, pick_device
-from pmrseg.engine.loss import bce_and_dice
-from pmrseg.engine.prepare import prepare
-from pmrseg.engine.replay import Replaying
-from pmrseg.engine.sampling import Sampler
-from pmrseg.engine.train import fit
-from pmrseg.engine.tuning import tuned
-from pmrseg.engine.weights import load_network
+from pmrseg.inference.acceleration.cuda_graph import GraphReplay
+from pmrseg.inference.acceleration.device import CPU, device_name, fastest_dtype, pick_device
+from pmrseg.inference.acceleration.fusion import fused
+from pmrseg.inference.preprocessing import prepare
+from pmrseg.masks.example import Example
+from pmrseg.models.library import ModelEntry, find_model
+from pmrseg.models.weights import load_network
 from pmrseg.nets import Network, PMRNet
-from pmrseg.store.library import ModelEntry, find_model
+from pmrseg.training.fit import fit
+from pmrseg.training.losses import bce_and_dice
+from pmrseg.training.options import FINETUNE
+from pmrseg.training.sampling import Sampler
 
 PICTURES = {
     "nuclei": data.immunohistochemistry(),
@@ -63,7 +63,7 @@ def runtimes(network: Network, images: torch.Tensor) -> dict[str, Callable[[], o
 def time_forward(name: str, plain: Network, images: torch.Tensor) -> None:
     packed = images.to(device, fastest_dtype(device), memory_format=torch.channels_last)
     runners = {
-        "ours": partial(mask_of, Replaying(tuned(plain)), packed),
+        "ours": partial(mask_of, GraphReplay(fused(plain)), packed),
         "eager": partial(mask_of, plain.to(device), images.to(device)),
     }
     seconds = race(runners | (runtimes(plain, images) if with_peers else {}), rounds=9)

@@ -14,8 +14,8 @@ import torch
 from PIL import Image
 
 import pmrseg
-from pmrseg.engine.mirrors import mean_logits
-from pmrseg.engine.prepare import prepare
+from pmrseg.inference.preprocessing import prepare
+from pmrseg.inference.tta import mean_logits
 
 
 def timed(work: Callable[..., object], *arguments: object) -> float:

@@ -22,7 +22,7 @@ from skimage import data
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from journeys.clinician import Clinician
-from napari_pmrseg.measurements import MeasurementTable
+from napari_pmrseg.dialogs.measurements import MeasurementTable
 from samples import cell_image, dicom_slice, save, workers
 
 
@@ -183,16 +183,16 @@ def time_all(count: int = 100) -> None:
 def time_learning() -> None:
     """On the six cases of `time_review`, with the brush going all the while."""
     user.click(user.panel.correct.approve)
-    improving, layer, rng = user.panel.workspace.improving, user.mask, np.random.default_rng(0)
-    improving.options = improving.options.lasting(20)
+    finetuning, layer, rng = user.panel.workspace.finetuning, user.mask, np.random.default_rng(0)
+    finetuning.options = finetuning.options.lasting(20)
 
     def dab_until_done() -> bool:
-        if improving.curves.loss:  # by then, the case has been read
+        if finetuning.curves.loss:  # by then, the case has been read
             layer.paint(tuple(rng.integers(0, 560, 2)), 1)
         return idle()
 
     seconds, stall = watch(user.panel.improve.improve.click, dab_until_done)
-    assert improving.trial, user.message
+    assert finetuning.trial, user.message
     print(f"learn for 20 s while painting: {seconds:.0f} s, stall {1000 * stall:.0f} ms")
 
 

@@ -12,8 +12,8 @@ from data import SHARED, dataset
 from variations import CT, PHOTOGRAPHS, resized
 
 import pmrseg
-from pmrseg.core.intensity import is_bright_field, lit_field
-from pmrseg.store.library import caution_for
+from pmrseg.imaging.intensity import is_bright_field, lit_field
+from pmrseg.models.library import caution_for
 
 sys.path.append(str(Path(__file__).parents[1] / "recipes"))
 from close_ups import lesion_free

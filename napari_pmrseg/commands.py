@@ -5,24 +5,24 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from napari_pmrseg.pointer import ClickTool
-from pmrseg.core import cleanup
-from pmrseg.core.scan import Index
-from pmrseg.session.batch import predict_all, unpredicted
+from napari_pmrseg.layers.pointer import ClickTool
+from pmrseg.imaging.scan import Index
+from pmrseg.masks import morphology
+from pmrseg.session.editing.uncertainty import set_threshold
+from pmrseg.session.models.predict_all import predict_all, unpredicted
 from pmrseg.session.notice import Notice
-from pmrseg.session.second_look import set_threshold
 
 if TYPE_CHECKING:
     from napari_pmrseg.workspace import Workspace
 
 _THRESHOLD_STEP = 0.05
 _TIDYING = {
-    "Fill holes": ("Shift+F", cleanup.fill_holes),
-    "Drop specks": ("Shift+D", cleanup.drop_specks),
-    "Keep the largest": ("Shift+K", cleanup.keep_largest),
-    "Smooth": ("Shift+S", cleanup.smooth),
-    "Grow": ("W", cleanup.grow),
-    "Shrink": ("Shift+W", cleanup.shrink),
+    "Fill holes": ("Shift+F", morphology.fill_holes),
+    "Drop specks": ("Shift+D", morphology.drop_specks),
+    "Keep the largest": ("Shift+K", morphology.keep_largest),
+    "Smooth": ("Shift+S", morphology.smooth),
+    "Grow": ("W", morphology.grow),
+    "Shrink": ("Shift+W", morphology.shrink),
 }
 
 
@@ -117,32 +117,32 @@ class Commands:
         ]
 
     def _viewing(self) -> list[Command]:
-        hints, layers, closed = self._work.hints, self._work.layers, self._closed
+        overlays, layers, closed = self._work.overlays, self._work.layers, self._closed
 
         def peek() -> None:
-            hints.peeking = not hints.peeking
+            overlays.peeking = not overlays.peeking
 
         def outlined() -> bool:
             return layers.mask is not None and bool(layers.mask.contour)
 
         return [
-            Command("Outline only", "O", hints.toggle_outline, closed, outlined),
-            Command("Peek under the mask", "H", peek, closed, lambda: hints.peeking, held=True),
+            Command("Outline only", "O", overlays.toggle_outline, closed, outlined),
+            Command("Peek under the mask", "H", peek, closed, lambda: overlays.peeking, held=True),
             Command(
                 "What was changed",
                 "D",
-                partial(hints.toggle, "changes"),
+                partial(overlays.toggle, "changes"),
                 closed,
-                lambda: hints.overlay == "changes",
+                lambda: overlays.overlay == "changes",
             ),
             Command(
                 "Where the model is unsure",
                 "Shift+U",
-                partial(hints.toggle, "unsure"),
-                self._no_chances,
-                lambda: hints.overlay == "unsure",
+                partial(overlays.toggle, "unsure"),
+                self._no_probabilities,
+                lambda: overlays.overlay == "unsure",
             ),
-            Command("Next unsure place", "U", hints.go_to_unsure, self._no_chances),
+            Command("Next unsure place", "U", overlays.go_to_unsure, self._no_probabilities),
         ]
 
     def _clicking(
@@ -182,13 +182,15 @@ class Commands:
         flat = self._review.open is not None and self._review.open.planes == 1
         return self._review.unsettled() or "This image has no slices." * flat
 
-    def _no_chances(self) -> str:
-        lacking = self._review.open is not None and self._review.open.live.baseline.chances is None
+    def _no_probabilities(self) -> str:
+        lacking = (
+            self._review.open is not None and self._review.open.live.baseline.probabilities is None
+        )
         return self._review.unsettled() or "Predict this image first." * lacking
 
     def no_threshold(self) -> str:
         approved = self._review.open is not None and self._review.open.record.status == "approved"
-        return self._no_chances() or "An approved mask stays as it is." * approved
+        return self._no_probabilities() or "An approved mask stays as it is." * approved
 
     def _approve(self) -> None:
         case, parts = self._review.require_open(), self._work.parts
@@ -215,7 +217,7 @@ class Commands:
         layers = self._work.layers
         self._work.correcting.fix(point, layers.current_class(), layers.chosen_window())
 
-    def _tidy(self, tool: cleanup.Tool) -> None:
+    def _tidy(self, tool: morphology.Tool) -> None:
         layers = self._work.layers
         self._work.correcting.tidy(tool, layers.view.flat_plane(), layers.current_class())
 

@@ -6,19 +6,19 @@ contributions:
   commands:
     - id: napari-pmrseg.panel
       title: Segment, correct and improve
-      python_name: napari_pmrseg.dock:Panel
+      python_name: napari_pmrseg.contributions.dock:Panel
     - id: napari-pmrseg.library
       title: Model library
-      python_name: napari_pmrseg.library:ModelLibrary
+      python_name: napari_pmrseg.contributions.library:ModelLibrary
     - id: napari-pmrseg.retina
       title: Open a sample retina
-      python_name: napari_pmrseg.samples:retina
+      python_name: napari_pmrseg.contributions.samples:retina
     - id: napari-pmrseg.read
       title: Read DICOM or NIfTI
-      python_name: napari_pmrseg.reader:get_reader
+      python_name: napari_pmrseg.contributions.reader:get_reader
     - id: napari-pmrseg.write
       title: Save a mask on its image's grid
-      python_name: napari_pmrseg.writer:write_labels
+      python_name: napari_pmrseg.contributions.writer:write_labels
   widgets:
     - command: napari-pmrseg.panel
       display_name: Segment

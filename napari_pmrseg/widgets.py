@@ -95,7 +95,7 @@ def fill(box: QComboBox, choices: Sequence[tuple[str, object]], current: object)
     box.setCurrentIndex(values.index(current) if current in values else 0)
 
 
-class Part(QWidget):
+class Section(QWidget):
     """A piece of a panel. It redraws itself from the workspace whenever that changes."""
 
     def __init__(self, workspace: Workspace, title: str = "") -> None:
@@ -219,7 +219,7 @@ class _Choice(QComboBox):
         event.ignore()
 
 
-class JobBar(Part):
+class JobBar(Section):
     """Progress and Stop, for as long as one of some kinds of job runs."""
 
     def __init__(self, workspace: Workspace, *kinds: str, after_ms: int = _PROGRESS_MS) -> None:

@@ -10,22 +10,22 @@ from qtpy.QtGui import QDropEvent
 from qtpy.QtWidgets import QLineEdit, QTextEdit, QWidget
 
 from napari_pmrseg.commands import Commands
-from napari_pmrseg.dialogs import confirm
-from napari_pmrseg.hints import Hints
-from napari_pmrseg.layers import Layers
-from napari_pmrseg.part_layer import PartLayer
-from napari_pmrseg.pointer import Pointer
+from napari_pmrseg.dialogs.prompts import confirm
+from napari_pmrseg.layers.case_layers import Layers
+from napari_pmrseg.layers.overlays import Overlays
+from napari_pmrseg.layers.pointer import Pointer
+from napari_pmrseg.layers.roi_layer import RoiLayer
 from pmrseg.core.errors import PmrsegError
-from pmrseg.formats.kinds import is_ours
-from pmrseg.session.correcting import Correcting
-from pmrseg.session.editing import Editor
-from pmrseg.session.improving import Improving
-from pmrseg.session.modelling import Modelling
+from pmrseg.io.kinds import is_ours
+from pmrseg.models.model_file import SUFFIX
+from pmrseg.session.editing.editor import Editor
+from pmrseg.session.editing.instances import InstanceTools
+from pmrseg.session.editing.tools import CorrectionTools
+from pmrseg.session.models.finetuning import Finetuning
+from pmrseg.session.models.prediction import Modelling
 from pmrseg.session.notice import Notice
-from pmrseg.session.numbering import Numbering
 from pmrseg.session.review import Review
 from pmrseg.session.thumbnails import Thumbnails
-from pmrseg.store.model_file import SUFFIX
 
 _TICK_MS = 15
 _DROP_EVENTS = (QEvent.Type.DragEnter, QEvent.Type.Drop)
@@ -40,17 +40,17 @@ class Workspace(QObject):
         super().__init__(window)
         self.review = review = Review()
         self.layers = Layers(viewer, review)
-        self.parts = PartLayer(self.layers, review)
+        self.parts = RoiLayer(self.layers, review)
         self.modelling = modelling = Modelling(review)
-        self.improving = Improving(review, modelling)
+        self.finetuning = Finetuning(review, modelling)
         modelling.plane_on_screen = self.layers.view.plane
         editor = Editor(review)
-        self.correcting = Correcting(review, modelling, editor)
-        self.numbering = Numbering(review, modelling, editor)
+        self.correcting = CorrectionTools(review, modelling, editor)
+        self.numbering = InstanceTools(review, modelling, editor)
         self.thumbnails = Thumbnails(review)
-        self.pointer, self.hints = (
+        self.pointer, self.overlays = (
             Pointer(self.layers, review),
-            Hints(self.layers, review, modelling),
+            Overlays(self.layers, review, modelling),
         )
         self.commands = Commands(self, viewer)
         self.window = window
@@ -113,7 +113,7 @@ class Workspace(QObject):
     def _tick(self) -> None:
         self.review.tick()
         self.layers.restore_mask_layer()
-        self.hints.tick()
+        self.overlays.tick()
         self.thumbnails.tick()
 
     def _take_drop(self, event: QDropEvent) -> bool:

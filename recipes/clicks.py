@@ -15,18 +15,19 @@ from rich.progress import Progress
 from scenes import SHARES, Scene, Scenes
 from torch import Tensor
 
-from pmrseg.core.card import ModelCard
-from pmrseg.core.clicks import largest_error
-from pmrseg.core.options import TrainingOptions
-from pmrseg.core.prompts import CHANNELS, SIDE, Spot, prompt
-from pmrseg.engine.descent import descend, training_logits
-from pmrseg.engine.device import pick_device
-from pmrseg.engine.loss import bce_and_dice
-from pmrseg.engine.schedule import Schedule
-from pmrseg.engine.weights import load_network, save_network
-from pmrseg.nets import Network, build_network
-from pmrseg.store.library import CLICK_MODEL, find_model
-from pmrseg.store.settings import home
+from pmrseg.core.settings import home
+from pmrseg.inference.acceleration.device import pick_device
+from pmrseg.interactive.clicks import largest_error
+from pmrseg.interactive.prompts import CHANNELS, SIDE, Spot, prompt
+from pmrseg.models.card import ModelCard
+from pmrseg.models.library import CLICK_MODEL, find_model
+from pmrseg.models.registry import build_network
+from pmrseg.models.weights import load_network, save_network
+from pmrseg.nets import Network
+from pmrseg.training.loop import descend, training_logits
+from pmrseg.training.losses import bce_and_dice
+from pmrseg.training.options import TrainingOptions
+from pmrseg.training.schedule import Schedule
 
 _POOL = 384
 _GOES_ON = 0.6  # the chance that a scene gets another click

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from pmrseg.core.example import Example
+from pmrseg.masks.example import Example
 
 _LEAST_SIDE = 0.25  # of the picture's
 

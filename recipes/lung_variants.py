@@ -9,8 +9,8 @@ import numpy as np
 from scipy import ndimage
 from skimage.transform import resize
 
-from pmrseg.core.example import Example
-from pmrseg.core.hounsfield import AIR
+from pmrseg.imaging.hounsfield import AIR
+from pmrseg.masks.example import Example
 
 
 def lung_variants(example: Example, rng: np.random.Generator) -> Iterator[Example]:

@@ -11,12 +11,12 @@ from close_ups import close_ups
 from lung_variants import lung_variants
 from teacher import Teacher
 
-from pmrseg.core.card import DataSource, ModelCard, Preprocessing
-from pmrseg.core.example import Example
-from pmrseg.core.options import TrainingOptions
 from pmrseg.core.record import Record
-from pmrseg.formats.dataset import Dataset
-from pmrseg.formats.listing import list_cases
+from pmrseg.io.dataset import Dataset
+from pmrseg.io.listing import list_cases
+from pmrseg.masks.example import Example
+from pmrseg.models.card import DataSource, ModelCard, Preprocessing
+from pmrseg.training.options import TrainingOptions
 
 _BRIGHT_MEDIAN = 100
 

@@ -11,15 +11,15 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
-from pmrseg.core.example import Example
-from pmrseg.core.options import Augmentation
-from pmrseg.core.prompts import SIDE, standardised
-from pmrseg.engine.augment import random_factor, vary_look
-from pmrseg.engine.predict import Model
-from pmrseg.engine.prepare import resize
-from pmrseg.engine.views import seen_through
-from pmrseg.engine.weights import load_network
-from pmrseg.store.library import find_model
+from pmrseg.inference.predictor import Model
+from pmrseg.inference.preprocessing import resize
+from pmrseg.interactive.prompts import SIDE, standardised
+from pmrseg.masks.example import Example
+from pmrseg.models.library import find_model
+from pmrseg.models.weights import load_network
+from pmrseg.training.intensity_augmentation import random_factor, vary_look
+from pmrseg.training.options import Augmentation
+from pmrseg.training.spatial_augmentation import seen_through
 
 SHARES = {"skin": 0.37, "polyps": 0.33, "nuclei": 0.07, "vessels": 0.05, "lungs": 0.03}
 _LONGEST = {"polyps": 256, "vessels": 700}  # crops are not averaged, so large ones would alias

@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pmrseg.core.checksum import array_checksum
-from pmrseg.core.example import Example
-from pmrseg.core.margins import inside_margins
 from pmrseg.core.record import Record
-from pmrseg.engine.device import fastest_dtype
-from pmrseg.engine.prepare import resize
-from pmrseg.engine.sampling import Batch
-from pmrseg.engine.views import seen_through
+from pmrseg.imaging.margins import inside_margins
+from pmrseg.inference.acceleration.device import fastest_dtype
+from pmrseg.inference.preprocessing import resize
+from pmrseg.masks.example import Example
 from pmrseg.nets import Network, PMRNet
+from pmrseg.training.sampling import Batch
+from pmrseg.training.spatial_augmentation import seen_through
 
 _MEAN, _DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 _STRIDE = 16  # of the map that imitates

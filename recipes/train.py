@@ -11,17 +11,17 @@ import typer
 from recipe import Recipe
 from rich.progress import Progress
 
-from pmrseg.core.card import ModelCard, Score, TrainingRun
-from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import ignore_progress
-from pmrseg.engine.device import pick_device
-from pmrseg.engine.evaluate import score
-from pmrseg.engine.lineage import new_network
-from pmrseg.engine.predict import Model
-from pmrseg.engine.train import fit
-from pmrseg.engine.weights import load_network, save_network
-from pmrseg.store.library import BUNDLED, ModelEntry
-from pmrseg.store.settings import home
+from pmrseg.core.settings import home
+from pmrseg.inference.acceleration.device import pick_device
+from pmrseg.inference.evaluation import score
+from pmrseg.inference.predictor import Model
+from pmrseg.models.card import ModelCard, Score, TrainingRun
+from pmrseg.models.library import BUNDLED, ModelEntry
+from pmrseg.models.weights import load_network, save_network
+from pmrseg.training.finetune.initialisation import new_network
+from pmrseg.training.fit import fit
+from pmrseg.training.options import TrainingOptions
 
 
 def main(

@@ -13,7 +13,7 @@ from qtpy.QtTest import QTest
 
 sys.path.insert(0, str(ROOT / "tests"))
 from journeys.clinician import Clinician, wait_until
-from napari_pmrseg.measurements import MeasurementTable
+from napari_pmrseg.dialogs.measurements import MeasurementTable
 from pmrseg.core.classes import Classes
 
 

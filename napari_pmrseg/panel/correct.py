@@ -5,16 +5,16 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QLineEdit
 
-from napari_pmrseg.hints import LEGENDS
-from napari_pmrseg.keys import show_keys
+from napari_pmrseg.dialogs.keys import show_keys
+from napari_pmrseg.layers.overlays import LEGENDS
 from napari_pmrseg.panel.painting import Painting
 from napari_pmrseg.panel.slices import SliceApproval
 from napari_pmrseg.panel.tools import Tools
-from napari_pmrseg.widgets import Part, allow, label, row, show_text
+from napari_pmrseg.widgets import Section, allow, label, row, show_text
 from napari_pmrseg.workspace import Workspace
+from pmrseg.project.case_files import Version, read_labels
+from pmrseg.project.record import CaseRecord
 from pmrseg.session.open_case import OpenCase
-from pmrseg.store.case_files import Version, read_labels
-from pmrseg.store.record import CaseRecord
 
 _MENU_VERSIONS = 20
 _STATES = {
@@ -26,7 +26,7 @@ _STATES = {
 }
 
 
-class CorrectStep(Part):
+class CorrectStep(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Correct")
         self.state = label()
@@ -69,7 +69,7 @@ class CorrectStep(Part):
         allow(self.slices, review.unsettled())
 
     def _hint(self, record: CaseRecord) -> str:
-        tool, overlay = self.workspace.pointer.tool, self.workspace.hints.overlay
+        tool, overlay = self.workspace.pointer.tool, self.workspace.overlays.overlay
         if record.parts and record.status != "approved":
             return "✔ Approved in the green outline only."
         if record.status != "approved" and (tool or overlay):

@@ -4,7 +4,7 @@ from qtpy.QtCore import QPointF, Qt, QTimer
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
-from pmrseg.session.improving import Improving
+from pmrseg.session.models.finetuning import Finetuning
 
 _LOSS, _DICE = QColor("#d98200"), QColor("#12b85f")  # both show on the dark and the light theme
 _REDRAW_MS = 500
@@ -12,9 +12,9 @@ _LEGEND_SHARE = 0.34
 
 
 class CurvePlot(QWidget):
-    def __init__(self, improving: Improving) -> None:
+    def __init__(self, finetuning: Finetuning) -> None:
         super().__init__()
-        self._improving = improving
+        self._finetuning = finetuning
         self.setFixedHeight(40)
         self.setToolTip("The loss should fall, and Dice on the held-back cases should rise")
         timer = QTimer(self)
@@ -22,7 +22,7 @@ class CurvePlot(QWidget):
         timer.start(_REDRAW_MS)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
-        curves, painter = self._improving.curves, QPainter(self)
+        curves, painter = self._finetuning.curves, QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         left, height = _LEGEND_SHARE * self.width(), self.height() - 4
         painter.fillRect(self.rect().adjusted(round(left), 0, 0, 0), QColor(128, 128, 128, 40))

@@ -5,7 +5,7 @@ from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
 
 from napari_pmrseg.widgets import tooltip
-from pmrseg.store.record import Effort
+from pmrseg.project.record import Effort
 
 _BAR, _NEW_MODEL = QColor("#3d8fe0"), QColor("#d98200")
 _LEAST_BARS, _LEAST_TOP = 12, 0.1

@@ -1,8 +1,8 @@
 """Step 5: masks out, on their images' own grids, and their measurements."""
 
-from napari_pmrseg import dialogs
-from napari_pmrseg.measurements import MeasurementTable
-from napari_pmrseg.widgets import JobBar, Part, allow, fill, row
+from napari_pmrseg.dialogs import prompts
+from napari_pmrseg.dialogs.measurements import MeasurementTable
+from napari_pmrseg.widgets import JobBar, Section, allow, fill, row
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.case import Case
 from pmrseg.core.words import counted
@@ -22,7 +22,7 @@ _FORMATS = [
 ]
 
 
-class ExportStep(Part):
+class ExportStep(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Measure and export")
         self.format = self.choice(lambda _: None)
@@ -44,7 +44,7 @@ class ExportStep(Part):
         allow(self.every, busy or nothing, "Every mask, except those of skipped images.")
 
     def _show_measurements(self) -> None:
-        dialogs.show_beside(self, "Measurements", (440, 420), MeasurementTable(self.workspace))
+        prompts.show_beside(self, "Measurements", (440, 420), MeasurementTable(self.workspace))
 
     def _export_this(self) -> None:
         self._export([self.review.worklist.cases[self.review.index]])
@@ -55,7 +55,7 @@ class ExportStep(Part):
         self._export([case for case, record in rows if record.status != "skipped"])
 
     def _export(self, cases: list[Case]) -> None:
-        kind, folder = self.format.currentData(), dialogs.ask_folder(self, "Export to a folder")
+        kind, folder = self.format.currentData(), prompts.ask_folder(self, "Export to a folder")
         if folder and kind in (_REPORT, _ANONYMOUS):
             export_measurements(self.review, cases, folder, kind == _ANONYMOUS, self._may_replace)
         elif folder:
@@ -63,4 +63,4 @@ class ExportStep(Part):
 
     def _may_replace(self, count: int) -> bool:
         question = f"That folder already has {counted(count, 'file')} of the same name."
-        return dialogs.confirm(self, question, "Replace")
+        return prompts.confirm(self, question, "Replace")

@@ -6,10 +6,10 @@ from qtpy.QtCore import QModelIndex, QSize, Qt
 from qtpy.QtGui import QResizeEvent
 from qtpy.QtWidgets import QListView
 
-from napari_pmrseg import dialogs
+from napari_pmrseg.dialogs import prompts
 from napari_pmrseg.panel.case_list import CaseList
 from napari_pmrseg.panel.reading import ReadingOptions
-from napari_pmrseg.widgets import JobBar, Part, label, row, show_text
+from napari_pmrseg.widgets import JobBar, Section, label, row, show_text
 from napari_pmrseg.workspace import Workspace
 from pmrseg.session.exchange import import_masks
 from pmrseg.session.notice import Notice
@@ -31,7 +31,7 @@ class _ShrinkingList(QListView):
         self.scrollTo(self.currentIndex())
 
 
-class ImagesStep(Part):
+class ImagesStep(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Images")
         self.open_folder = self.button("Open folder…", self._open_folder)
@@ -120,17 +120,17 @@ class ImagesStep(Part):
         self.offer(self.menu, "Keep my work in another folder…", choose)
 
     def _open_folder(self) -> None:
-        if folder := dialogs.ask_folder(self, "Open a folder of images"):
+        if folder := prompts.ask_folder(self, "Open a folder of images"):
             self.review.open_paths([folder])
 
     def _open_files(self) -> None:
-        if files := dialogs.ask_images(self):
+        if files := prompts.ask_images(self):
             self.review.open_paths(files)
 
     def _import_masks(self) -> None:
-        if folder := dialogs.ask_folder(self, "Import the masks in a folder"):
+        if folder := prompts.ask_folder(self, "Import the masks in a folder"):
             import_masks(self.review, folder)
 
     def choose_work_folder(self) -> None:
-        if folder := dialogs.ask_folder(self, "Choose a folder for your work"):
+        if folder := prompts.ask_folder(self, "Choose a folder for your work"):
             self.review.keep_work_in(folder)

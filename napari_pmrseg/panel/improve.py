@@ -1,10 +1,20 @@
 """Step 4: learn from the approved masks in the background, and see whether that helped."""
 
-from napari_pmrseg import dialogs
-from napari_pmrseg.comparison import show_comparison
+from napari_pmrseg.dialogs import prompts
+from napari_pmrseg.dialogs.comparison import show_comparison
 from napari_pmrseg.panel.curves import CurvePlot
 from napari_pmrseg.panel.effort import EffortPlot
-from napari_pmrseg.widgets import JobBar, Part, allow, fill, highlight, label, mark, row, show_text
+from napari_pmrseg.widgets import (
+    JobBar,
+    Section,
+    allow,
+    fill,
+    highlight,
+    label,
+    mark,
+    row,
+    show_text,
+)
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.words import duration
 from pmrseg.jobs.job import Job
@@ -16,24 +26,24 @@ _LONGEST_SECONDS = 24 * 3600
 
 class _LearningBar(JobBar):
     def halt(self) -> None:
-        self.workspace.improving.stop()
+        self.workspace.finetuning.stop()
 
     def words(self, job: Job[object]) -> str:
         if job.stopping or not job.progress.fraction:
             return f"{job.label}…"
-        return f"{duration(self.workspace.improving.curves.seconds_left)} left"
+        return f"{duration(self.workspace.finetuning.curves.seconds_left)} left"
 
 
-class ImproveStep(Part):
+class ImproveStep(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Improve")
-        self._improving = improving = workspace.improving
+        self._finetuning = finetuning = workspace.finetuning
         self.improve = self.button("Improve model", self._improve, main=True)
         self.budget = self.choice(self._set_budget)
         self.budget.setToolTip("How long to learn for")
         self.progress = _LearningBar(workspace, "improve")
         self.progress.stop.setToolTip("End now, and keep the best result so far")
-        self.curves = CurvePlot(improving)
+        self.curves = CurvePlot(finetuning)
         self.effort = EffortPlot()
         self.verdict = label()
         self.use_new = self.button("Use the new model", self._use_new)
@@ -53,7 +63,7 @@ class ImproveStep(Part):
         )
         unless = "" if approved else "Approve at least one mask first."
         allow(self.improve, unless, "Train a copy of the model on the approved masks.")
-        seconds = self._improving.options.seconds or 0
+        seconds = self._finetuning.options.seconds or 0
         budgets: list[tuple[str, object]] = [(duration(s), s) for s in sorted({*_BUDGETS, seconds})]
         fill(self.budget, [*budgets, ("Other…", None)], seconds)
         self.effort.show_efforts(worklist.efforts())
@@ -62,7 +72,7 @@ class ImproveStep(Part):
         self._show_verdict(hidden=learning)
 
     def _show_verdict(self, hidden: bool) -> None:
-        trial, chosen = self._improving.trial, self.modelling.model.path
+        trial, chosen = self._finetuning.trial, self.modelling.model.path
         if hidden or trial is None or chosen not in (trial.old.path, trial.new.path):
             self.verdict.hide()
             self._decide.hide()
@@ -79,21 +89,21 @@ class ImproveStep(Part):
         self._decide.show()
 
     def _set_budget(self, seconds: float | None) -> None:
-        options = self._improving.options
-        seconds = seconds or dialogs.ask_number(
+        options = self._finetuning.options
+        seconds = seconds or prompts.ask_number(
             self, "Seconds to learn for", round(options.seconds or 0), _LONGEST_SECONDS
         )
         if seconds:
-            self._improving.options = options.lasting(seconds)
+            self._finetuning.options = options.lasting(seconds)
 
     def _improve(self) -> None:
         self.review.tell(Notice())
-        self._improving.start()
+        self._finetuning.start()
 
     def _use_new(self) -> None:
-        if trial := self._improving.trial:
+        if trial := self._finetuning.trial:
             self.modelling.choose(trial.new.name)
 
     def _compare(self) -> None:
-        if trial := self._improving.trial:
+        if trial := self._finetuning.trial:
             show_comparison(self, trial)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from napari_pmrseg import dialogs
-from napari_pmrseg.widgets import Part, label, mark, row, show_text
+from napari_pmrseg.dialogs import prompts
+from napari_pmrseg.widgets import Section, label, mark, row, show_text
 from napari_pmrseg.workspace import Workspace
 from pmrseg.session.notice import Notice
 
 
-class Message(Part):
+class Message(Section):
     def __init__(self, workspace: Workspace, choose_work_folder: Callable[[], None]) -> None:
         super().__init__(workspace)
         self.text = label()
@@ -30,4 +30,4 @@ class Message(Part):
         self.setVisible(bool(notice.text) or review.needs_work_folder)
 
     def _show_details(self) -> None:
-        dialogs.show_lines(self, "PMR Segment", self.review.notice.details)
+        prompts.show_lines(self, "PMR Segment", self.review.notice.details)

@@ -2,13 +2,13 @@
 
 from qtpy.QtCore import Qt
 
-from napari_pmrseg.importing import add_model_file
-from napari_pmrseg.widgets import JobBar, Part, fill, label, mark, row, show_text, tooltip
+from napari_pmrseg.dialogs.model_import import add_model_file
+from napari_pmrseg.widgets import JobBar, Section, fill, label, mark, row, show_text, tooltip
 from napari_pmrseg.workspace import Workspace
-from pmrseg.core.card import ModelCard
+from pmrseg.models.card import ModelCard
 
 
-class ModelStep(Part):
+class ModelStep(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Model")
         self.picker = self.choice(self.modelling.choose)

@@ -4,9 +4,9 @@ from functools import partial
 
 from superqt import QCollapsible
 
-from napari_pmrseg.widgets import Part, fill, label, row
+from napari_pmrseg.widgets import Section, fill, label, row
 from napari_pmrseg.workspace import Workspace
-from pmrseg.core.options import FINETUNE, Augmentation
+from pmrseg.training.options import FINETUNE, Augmentation
 
 _DEVICES = [("Automatic", "auto"), ("CPU", "cpu"), ("NVIDIA GPU", "cuda"), ("Apple GPU", "mps")]
 _STARTS = [("The chosen model", False), ("Nothing", True)]
@@ -30,12 +30,12 @@ _TRAINING: dict[str, dict[str, dict[str, object]]] = {
 }
 
 
-class Options(Part):
+class Options(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._improving = improving = workspace.improving
+        self._finetuning = finetuning = workspace.finetuning
         self.device = self.choice(partial(setattr, self.modelling, "device"))
-        self.start = self.choice(partial(setattr, improving, "from_nothing"))
+        self.start = self.choice(partial(setattr, finetuning, "from_nothing"))
         self.training = {name: self.choice(partial(self._set, name)) for name in _TRAINING}
         self.fold = QCollapsible("Options")
         if layout := self.fold.layout():
@@ -48,8 +48,8 @@ class Options(Part):
 
     def refresh(self) -> None:
         fill(self.device, _DEVICES, self.modelling.device)
-        fill(self.start, _STARTS, self._improving.from_nothing)
-        options = self._improving.options
+        fill(self.start, _STARTS, self._finetuning.from_nothing)
+        options = self._finetuning.options
         for name, box in self.training.items():
             choices = _TRAINING[name]
             current = (
@@ -58,4 +58,4 @@ class Options(Part):
             fill(box, [(text, text) for text in choices], next(current, None))
 
     def _set(self, name: str, text: str) -> None:
-        self._improving.options = self._improving.options.model_copy(update=_TRAINING[name][text])
+        self._finetuning.options = self._finetuning.options.model_copy(update=_TRAINING[name][text])

@@ -1,13 +1,13 @@
 """Which class the brush paints, and approving a drawn part."""
 
-from napari_pmrseg.class_dialog import ClassDialog, swatch
-from napari_pmrseg.widgets import Part, allow, fill, row
+from napari_pmrseg.dialogs.classes import ClassDialog, swatch
+from napari_pmrseg.widgets import Section, allow, fill, row
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.classes import MAX_CLASSES
 from pmrseg.session.notice import Notice
 
 
-class Painting(Part):
+class Painting(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.picker = self.choice(workspace.layers.paint_with)

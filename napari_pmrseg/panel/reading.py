@@ -1,14 +1,14 @@
 """How the open image is read: its CT window, its channel and its axes. Shown only if they apply."""
 
-from napari_pmrseg import dialogs
-from napari_pmrseg.widgets import Part, fill, row
+from napari_pmrseg.dialogs import prompts
+from napari_pmrseg.widgets import Section, fill, row
 from napari_pmrseg.workspace import Workspace
-from pmrseg.core.display import CT_WINDOWS, display_range, is_ct
+from pmrseg.imaging.display import CT_WINDOWS, display_range, is_ct
 
 _AXIS_WORDS = {"T": "time", "Z": "slices", "F": "frames", "C": "channels", "S": "colour"}
 
 
-class ReadingOptions(Part):
+class ReadingOptions(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.window_choice = self.choice(self._set_window)
@@ -68,7 +68,7 @@ class ReadingOptions(Part):
         question = "Other axes need a new mask. Yours is kept among the earlier versions."
         if case is None or axes == (case.record.axes or case.source.scan.axes):
             return
-        if not case.has_human_work() or dialogs.confirm(self, question, "Start a new mask"):
+        if not case.has_human_work() or prompts.confirm(self, question, "Start a new mask"):
             self.review.read_axes_as(axes)
 
 

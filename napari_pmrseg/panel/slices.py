@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from qtpy.QtWidgets import QSpinBox
 
-from napari_pmrseg.widgets import Part, label, row
+from napari_pmrseg.widgets import Section, label, row
 from napari_pmrseg.workspace import Workspace
 
 
-class SliceApproval(Part):
+class SliceApproval(Section):
     """Slices are numbered from 0, as on napari's slider."""
 
     def __init__(self, workspace: Workspace) -> None:

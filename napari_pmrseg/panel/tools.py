@@ -5,14 +5,14 @@ from typing import Any
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtWidgets import QMenu, QSlider
 
-from napari_pmrseg.widgets import JobBar, Part, allow, label, row
+from napari_pmrseg.widgets import JobBar, Section, allow, label, row
 from napari_pmrseg.workspace import Workspace
-from pmrseg.session.second_look import THRESHOLDS, set_threshold
+from pmrseg.session.editing.uncertainty import THRESHOLDS, set_threshold
 
 _SLOW_MS = 500
 
 
-class Tools(Part):
+class Tools(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.fix = self.command_button("Click to fix", "The outline snaps to the object.")
@@ -43,7 +43,7 @@ class Tools(Part):
 
     def _on_slider(self) -> None:
         share, dragging = self.threshold.value() / 100, self.threshold.isSliderDown()
-        self.workspace.hints.preview = share if dragging else None
+        self.workspace.overlays.preview = share if dragging else None
         if not dragging and not self.commands.no_threshold():
             self.review.save()
             set_threshold(self.review.require_open(), share)

@@ -7,25 +7,25 @@ from pathlib import Path
 
 import torch
 
-from pmrseg.core.card import OWN, DataSource, ModelCard, Preprocessing
 from pmrseg.core.classes import Classes, class_names
 from pmrseg.core.errors import ModelError, TrainingError, explained
 from pmrseg.core.files import PathLike, refuse_existing, require_writable
-from pmrseg.core.labels import LabelKind
-from pmrseg.core.options import FINETUNE, PRESETS, TrainingOptions
 from pmrseg.core.progress import OnProgress, ignore_progress
-from pmrseg.core.verdict import Verdict
-from pmrseg.engine.device import pick_device
-from pmrseg.engine.evaluate import Evaluation, score
-from pmrseg.engine.finetune import Round
-from pmrseg.engine.lineage import new_network
-from pmrseg.engine.predict import Model
-from pmrseg.engine.train import fit
-from pmrseg.engine.weights import load_network, save_network
-from pmrseg.formats.dataset import Dataset
-from pmrseg.formats.listing import list_cases
-from pmrseg.store.library import ModelEntry, find_model
-from pmrseg.store.model_file import check_name
+from pmrseg.inference.acceleration.device import pick_device
+from pmrseg.inference.evaluation import Evaluation, score
+from pmrseg.inference.predictor import Model
+from pmrseg.io.dataset import Dataset
+from pmrseg.io.listing import list_cases
+from pmrseg.masks.labels import LabelKind
+from pmrseg.models.card import OWN, DataSource, ModelCard, Preprocessing
+from pmrseg.models.library import ModelEntry, find_model
+from pmrseg.models.model_file import check_name
+from pmrseg.models.weights import load_network, save_network
+from pmrseg.training.finetune.initialisation import new_network
+from pmrseg.training.finetune.round import Round
+from pmrseg.training.finetune.verdict import Verdict
+from pmrseg.training.fit import fit
+from pmrseg.training.options import FINETUNE, PRESETS, TrainingOptions
 
 
 @dataclass(frozen=True)

@@ -13,18 +13,13 @@ import numpy as np
 import torch
 
 from pmrseg.api import load_model
-from pmrseg.core.chances import packed
 from pmrseg.core.errors import GpuFull, Stopped, WorkerError, sentence
-from pmrseg.core.holdout import unseen_patients
+from pmrseg.core.probabilities import packed
 from pmrseg.core.progress import OnProgress, Progress
-from pmrseg.core.verdict import Verdict
-from pmrseg.engine.clicks import click_model
-from pmrseg.engine.device import device_name, pick_device
-from pmrseg.engine.finetune import Round
-from pmrseg.engine.judge import Judge
-from pmrseg.engine.order import loaded
-from pmrseg.engine.sharing import export, import_weights
-from pmrseg.engine.weights import save_network
+from pmrseg.inference.acceleration.device import device_name, pick_device
+from pmrseg.inference.batch.job import loaded
+from pmrseg.interactive.network import click_model
+from pmrseg.interop.conversion import export, import_weights
 from pmrseg.jobs.messages import (
     Check,
     Convert,
@@ -39,8 +34,13 @@ from pmrseg.jobs.messages import (
     receive,
     send,
 )
-from pmrseg.store.approved import ApprovedCases
-from pmrseg.store.library import find_model, list_models, path_for_improved
+from pmrseg.models.library import find_model, list_models, path_for_improved
+from pmrseg.models.weights import save_network
+from pmrseg.project.training_set import ApprovedCases
+from pmrseg.training.finetune.holdout import unseen_patients
+from pmrseg.training.finetune.round import Round
+from pmrseg.training.finetune.validator import Validator
+from pmrseg.training.finetune.verdict import Verdict
 
 type _Request = tuple[Message, np.ndarray | None]
 type _Reply = tuple[Done, np.ndarray | None]
@@ -49,8 +49,8 @@ _stopped = threading.Event()
 
 def _predict(request: Predict, picture: np.ndarray, on_progress: OnProgress) -> _Reply:
     model = loaded(str(request.model), request.model_id, request.device, request.object_size)
-    chances = packed(model.logits(picture, on_progress).numpy())
-    return Done(device=device_name(model.device)), chances
+    probabilities = packed(model.logits(picture, on_progress).numpy())
+    return Done(device=device_name(model.device)), probabilities
 
 
 def _improve(request: Improve, on_progress: OnProgress) -> Done:
@@ -72,8 +72,8 @@ def _check(request: Check) -> Done:
     new = load_model(request.new, request.device)
     lessons = ApprovedCases.open(request.cases).lessons
     unseen = unseen_patients(lessons, {*old.card.learned, *new.card.learned})
-    judge = Judge([lesson for lesson in lessons if lesson.identity.patient in unseen])
-    scores = judge.compare(judge.score(old), judge.score(new))
+    validator = Validator([lesson for lesson in lessons if lesson.identity.patient in unseen])
+    scores = validator.compare(validator.score(old), validator.score(new))
     return Done(verdict=Verdict(trained_on=new.card.training_data[-1].images, scores=scores))
 
 

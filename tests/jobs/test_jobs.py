@@ -14,14 +14,14 @@ from hypothesis.extra import numpy as arrays
 
 import pmrseg
 from pmrseg.core.case import Case
-from pmrseg.core.chances import labels_at
-from pmrseg.core.options import FINETUNE
+from pmrseg.core.probabilities import labels_at
 from pmrseg.core.progress import ignore_progress
 from pmrseg.jobs.job import Jobs
 from pmrseg.jobs.messages import Done, Improve, receive, send
 from pmrseg.jobs.networks import Predictor
-from pmrseg.store.approved import Approved
-from pmrseg.store.library import find_model
+from pmrseg.models.library import find_model
+from pmrseg.project.training_set import Approved
+from pmrseg.training.options import FINETUNE
 from samples import cell_image
 
 NUMBERS = arrays.integer_dtypes() | arrays.floating_dtypes()

@@ -10,8 +10,8 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QLineEdit, QMenu
 
-from napari_pmrseg.dock import Panel
-from napari_pmrseg.library import ModelLibrary
+from napari_pmrseg.contributions.dock import Panel
+from napari_pmrseg.contributions.library import ModelLibrary
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 NO_KEY = Qt.KeyboardModifier.NoModifier

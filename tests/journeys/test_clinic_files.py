@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QApplication
 
 import pmrseg
 from journeys.clinician import LEFT, NO_KEY, wait_until
-from pmrseg.core.display import CT_WINDOWS
+from pmrseg.imaging.display import CT_WINDOWS
 from samples import cell_image, dice, dicom_series, expected_formats, phantom, save, shared
 
 

@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QTreeWidget
 
 from journeys.clinician import wait_until
-from napari_pmrseg.measurements import MeasurementTable
+from napari_pmrseg.dialogs.measurements import MeasurementTable
 from samples import cell_folders, dice, disc, picture_of, save
 
 LEFT_ONE, RIGHT_ONE = disc(30, 25, 10), disc(70, 105, 10)

@@ -4,7 +4,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QScrollArea, QTreeWidget
 
 from journeys.clinician import LEFT, NO_KEY, wait_until
-from pmrseg.store.library import list_models
+from pmrseg.models.library import list_models
 from samples import dice, dicom_series, phantom, ring_folders, ring_image, workers
 
 
@@ -19,7 +19,7 @@ def test_learn_stop_compare_switch_and_go_back(user, tmp_path):
 
     user.learn_for(100)
     user.click(improve.improve)
-    curves = panel.workspace.improving.curves
+    curves = panel.workspace.finetuning.curves
     wait_until(lambda: curves.dice and max(curves.dice.values()) > 0.7, seconds=100)
     assert improve.curves.isVisible() and improve.progress.bar.text().endswith("left")
     user.click(improve.progress.stop)
@@ -65,13 +65,13 @@ def test_learn_stop_compare_switch_and_go_back(user, tmp_path):
 def test_one_can_predict_while_it_learns_and_closing_napari_ends_that(user, cells):
     user.open(cells / "images")
     user.click(user.panel.correct.approve)
-    improving, choices = user.panel.workspace.improving, user.panel.options.training
+    finetuning, choices = user.panel.workspace.finetuning, user.panel.options.training
     user.choose(choices["rate"], "0.001")
     user.choose(choices["loss"], "Weighted")
     user.choose(choices["augmentation"], "The same, but upright")
-    assert (improving.options.rate, choices["rate"].currentText()) == (0.001, "0.001")
+    assert (finetuning.options.rate, choices["rate"].currentText()) == (0.001, "0.001")
     user.click(user.panel.improve.improve)
-    wait_until(lambda: improving.curves.loss)
+    wait_until(lambda: finetuning.curves.loss)
     user.predict()
     assert user.mask.data.any() and "improve" in user.review.jobs.running
     user.close()

@@ -15,10 +15,10 @@ from typer.testing import CliRunner
 
 import pmrseg
 from journeys.clinician import wait_until
-from napari_pmrseg.dock import Panel
+from napari_pmrseg.contributions.dock import Panel
 from pmrseg.cli import app
-from pmrseg.engine.weights import load_network
-from pmrseg.store.library import BUNDLED, find_model
+from pmrseg.models.library import BUNDLED, find_model
+from pmrseg.models.weights import load_network
 from samples import cell_image, dice, lesion, save, workers
 
 
@@ -57,7 +57,7 @@ def test_panel_fits_a_small_laptop(user, cells):
 
 
 def test_a_large_case_is_let_go_when_it_is_put_away(user, cells, monkeypatch):
-    monkeypatch.setattr("napari_pmrseg.refilling._LARGE_PIXELS", 0)
+    monkeypatch.setattr("napari_pmrseg.layers.reuse._LARGE_PIXELS", 0)
     user.open(cells / "images")
     user.predict()
     stroke, case = user.stroke(), weakref.ref(user.review.open)

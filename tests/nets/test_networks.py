@@ -7,8 +7,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pmrseg.engine import kernels
-from pmrseg.engine.tuning import tuned
+from pmrseg.inference.acceleration import kernels
+from pmrseg.inference.acceleration.fusion import fused
 from pmrseg.nets import PMRNet, PolyResNet
 
 BUILDERS = {
@@ -94,14 +94,14 @@ def test_tuning_keeps_the_answer(build, shape, monkeypatch):
     for _ in range(5):
         network(torch.randn(2, 3, 64, 64) * 3 + 1)  # so that each norm has statistics to fold
     images = torch.randn(1, 3, *shape)
-    fast = tuned(network.eval())
+    fast = fused(network.eval())
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in fast.modules())
     monkeypatch.setattr(kernels, "_SMALL", 0)  # as for a large image
     packed = images.contiguous(memory_format=torch.channels_last)
     torch.testing.assert_close(fast(packed), network(images), atol=1e-4, rtol=1e-4)
     # As on a GPU or an Apple computer, which lack oneDNN.
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
-    torch.testing.assert_close(tuned(network)(packed), network(images), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(fused(network)(packed), network(images), atol=1e-4, rtol=1e-4)
 
 
 def test_the_packed_layout_gives_the_same_gradients(build):

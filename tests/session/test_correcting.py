@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from pmrseg.core import cleanup
-from pmrseg.session.batch import predict_all
-from pmrseg.session.correcting import Correcting
-from pmrseg.session.editing import Editor
-from pmrseg.session.modelling import Modelling
-from pmrseg.session.numbering import Numbering
-from pmrseg.store.approved import ApprovedCases
-from pmrseg.store.case_files import read_labels
+from pmrseg.masks import morphology
+from pmrseg.project.case_files import read_labels
+from pmrseg.project.training_set import ApprovedCases
+from pmrseg.session.editing.editor import Editor
+from pmrseg.session.editing.instances import InstanceTools
+from pmrseg.session.editing.tools import CorrectionTools
+from pmrseg.session.models.predict_all import predict_all
+from pmrseg.session.models.prediction import Modelling
 from samples import cell_image, dice, save
 
 
@@ -28,8 +28,8 @@ def tools(opened, cells, settle):
         return (
             review,
             modelling,
-            Correcting(review, modelling, editor),
-            Numbering(review, modelling, editor),
+            CorrectionTools(review, modelling, editor),
+            InstanceTools(review, modelling, editor),
         )
 
     yield start
@@ -42,14 +42,14 @@ def test_after_reopening_the_brush_is_still_told_from_the_tools(tools, settle):
     brushed = review.open.mask[:3] == 0
     review.open.mask[:3] = 1
     for _ in range(2):  # the second waits for the first
-        correcting.tidy(cleanup.grow, (), 1)
+        correcting.tidy(morphology.grow, (), 1)
     review.save()
     grown = review.open.mask.copy()
     assert grown[4].all()
 
     review, _, correcting, _ = tools()
     for _ in range(6):
-        correcting.tidy(cleanup.shrink, (), 1)
+        correcting.tidy(morphology.shrink, (), 1)
     settle(review)
     assert review.open.mask[:3][brushed].all()
     assert review.open.mask[3:].sum() < grown[3:].sum() / 4
@@ -83,7 +83,7 @@ def test_numbers_survive_predicting_and_restoring_and_teach_one_class(tools, set
 def test_the_next_case_is_ready_but_never_stale(tools, settle, cells):
     review, *_ = tools()
     ahead = review.ahead
-    assert ahead.chances is not None
+    assert ahead.probabilities is not None
     assert review.worklist.records[1].status == "new"
     review.go_to(1)
     review.jobs.finish("open")

@@ -6,15 +6,15 @@ import pytest
 
 from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ModelError
-from pmrseg.core.example import UNKNOWN
-from pmrseg.core.part import Part
-from pmrseg.session.batch import predict_all, unpredicted
-from pmrseg.session.improving import Improving
-from pmrseg.session.modelling import Modelling
-from pmrseg.store.approved import ApprovedCases
-from pmrseg.store.keeping import export_model
-from pmrseg.store.library import add_model, find_model, list_models
-from pmrseg.store.record import ModelRef
+from pmrseg.core.roi import Roi
+from pmrseg.masks.example import IGNORE_LABEL
+from pmrseg.models.library import add_model, find_model, list_models
+from pmrseg.models.library_editing import export_model
+from pmrseg.project.record import ModelRef
+from pmrseg.project.training_set import ApprovedCases
+from pmrseg.session.models.finetuning import Finetuning
+from pmrseg.session.models.predict_all import predict_all, unpredicted
+from pmrseg.session.models.prediction import Modelling
 from samples import cell_folders, cell_image, ring_image, save, workers
 
 MODEL = ModelRef(name="other", id="other", classes=["a"])
@@ -22,7 +22,7 @@ MODEL = ModelRef(name="other", id="other", classes=["a"])
 
 def box(top, left, side=20):
     corners = [(top, left), (top, left + side), (top + side, left + side), (top + side, left)]
-    return Part(plane=0, corners=corners)
+    return Roi(plane=0, corners=corners)
 
 
 @pytest.fixture
@@ -32,9 +32,9 @@ def models():
     def of(review, name="polyresnet-nuclei", steps=2):
         made.append(modelling := Modelling(review))
         modelling.choose(name)
-        improving = Improving(review, modelling)
-        improving.options = improving.options.model_copy(update={"steps": steps, "crop_px": 64})
-        return modelling, improving
+        finetuning = Finetuning(review, modelling)
+        finetuning.options = finetuning.options.model_copy(update={"steps": steps, "crop_px": 64})
+        return modelling, finetuning
 
     yield of
     for modelling in made:
@@ -70,7 +70,7 @@ def test_a_part_is_kept_taught_and_taken_back_only_by_an_edit_inside_it(cells, o
     assert review.open.record.parts == (box(10, 10),)
     (lesson,) = ApprovedCases.open(review.worklist.approved()).lessons
     (example,) = lesson.examples()
-    assert (example.labels != UNKNOWN).sum() == 21 * 21 and example.objects.sum() == 1
+    assert (example.labels != IGNORE_LABEL).sum() == 21 * 21 and example.objects.sum() == 1
     assert example.corrected[15, 15] and not example.corrected[90, 90]
 
 
@@ -88,15 +88,15 @@ def test_an_approved_empty_mask_teaches_and_an_unapproved_one_does_not(cells, op
 def test_the_next_cases_check_an_unchecked_model(tmp_path, opened, settle, models, approve):
     review = opened(cell_folders(tmp_path, 5) / "images")
     approve(review, range(3))
-    modelling, improving = models(review, steps=60)
-    improving.start()
+    modelling, finetuning = models(review, steps=60)
+    finetuning.start()
     settle(review)
-    assert "Unchecked" in improving.trial.history.verdict.describe()
+    assert "Unchecked" in finetuning.trial.history.verdict.describe()
 
     review = opened(tmp_path / "images")
-    modelling, improving = models(review)
+    modelling, finetuning = models(review)
     approve(review, [3])
-    verdict = improving.trial.history.verdict
+    verdict = finetuning.trial.history.verdict
     assert verdict.better and [score.case.name for score in verdict.scores] == ["cell3.png"]
     assert modelling.chosen == "polyresnet-nuclei", "the user decides"
 
@@ -104,30 +104,30 @@ def test_the_next_cases_check_an_unchecked_model(tmp_path, opened, settle, model
 def test_a_later_round_learns_the_earlier_folder_too(tmp_path, opened, settle, models, approve):
     review = opened(cell_folders(tmp_path / "a", 6) / "images")
     approve(review, range(6))
-    modelling, improving = models(review)
-    improving.start()
+    modelling, finetuning = models(review)
+    finetuning.start()
     settle(review)
-    first = improving.trial
+    first = finetuning.trial
 
     for number in range(2):
         save(tmp_path / f"b/{number}.png", cell_image(20 + number)[0])
     review = opened(tmp_path / "b")
     approve(review, range(2), first_seed=20)
-    modelling, improving = models(review, first.new.name)
-    improving.start()
+    modelling, finetuning = models(review, first.new.name)
+    finetuning.start()
     settle(review)
-    verdict = improving.trial.history.verdict
+    verdict = finetuning.trial.history.verdict
     assert verdict.trained_on + len(verdict.scores) == 8
     assert first.history.verdict.scores[0].case in [score.case for score in verdict.scores]
     review.name_classes(Classes(names=["something else"]))
-    assert not improving.earlier_cases()
+    assert not finetuning.earlier_cases()
 
-    modelling.rename(improving.trial.new, "眼底 & [1]")
-    assert improving.trial.new.name == "眼底 & [1]" and improving.trial.history.verdict == verdict
-    export_model(improving.trial.new, shared := tmp_path / "shared.safetensors")
+    modelling.rename(finetuning.trial.new, "眼底 & [1]")
+    assert finetuning.trial.new.name == "眼底 & [1]" and finetuning.trial.history.verdict == verdict
+    export_model(finetuning.trial.new, shared := tmp_path / "shared.safetensors")
     assert not any(word in shared.read_bytes() for word in (b"cell0", tmp_path.name.encode()))
     modelling.delete(first.new)
-    assert modelling.chosen == "polyresnet-nuclei" and improving.trial is None
+    assert modelling.chosen == "polyresnet-nuclei" and finetuning.trial is None
 
 
 def test_own_classes_from_nothing(cells, opened, settle, models, approve):
@@ -137,11 +137,11 @@ def test_own_classes_from_nothing(cells, opened, settle, models, approve):
     assert review.worklist.classes == classes
     review = opened(cells / "images")
     approve(review, [0])
-    _, improving = models(review)
-    improving.from_nothing = True
-    improving.start()
+    _, finetuning = models(review)
+    finetuning.from_nothing = True
+    finetuning.start()
     settle(review)
-    card = improving.trial.new.card
+    card = finetuning.trial.new.card
     assert (card.classes, card.colours) == (classes.names, classes.colours)
     assert card.parent is None and not card.terms
 
@@ -184,14 +184,14 @@ def test_twenty_starts_and_stops_and_a_killed_worker_leave_nothing(
 ):
     review = opened(cells / "images")
     approve(review, [0])
-    _, improving = models(review, steps=10**6)
+    _, finetuning = models(review, steps=10**6)
     memory, before = psutil.Process().memory_info().rss, set(workers())
     for _ in range(20):
-        improving.start()
+        finetuning.start()
         time.sleep(0.05)
-        improving.stop()
-    improving.start()
-    while not improving.curves.loss:
+        finetuning.stop()
+    finetuning.start()
+    while not finetuning.curves.loss:
         time.sleep(0.05)
     (worker,) = set(workers()) - before
     worker.kill()

@@ -11,10 +11,10 @@ KILLER = """
 import itertools, os, random, signal, sys, time
 from pathlib import Path
 import numpy as np
-from pmrseg.formats.listing import list_cases
+from pmrseg.io.listing import list_cases
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import hold
-from pmrseg.store.saved import Source
+from pmrseg.project.saved import Source
 
 source = Source.read(list_cases([Path(sys.argv[1])]).cases[0])
 masks = np.random.default_rng(0).integers(0, 2, (2, *source.scan.mask_shape))

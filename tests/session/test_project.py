@@ -9,9 +9,9 @@ import pytest
 
 from pmrseg import PmrsegError
 from pmrseg.core.errors import StorageError
-from pmrseg.store.approved import Approved, ApprovedCases
-from pmrseg.store.case_files import read_labels
-from pmrseg.store.record import ModelRef
+from pmrseg.project.case_files import read_labels
+from pmrseg.project.record import ModelRef
+from pmrseg.project.training_set import Approved, ApprovedCases
 from samples import cell_image, dicom_series, phantom, save
 
 MODEL = ModelRef(name="some model", id="abc", classes=("thing",))

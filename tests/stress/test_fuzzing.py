@@ -12,13 +12,13 @@ from safetensors.numpy import save as encode_tensors
 
 import pmrseg
 from pmrseg.core.classes import Classes
-from pmrseg.core.part import Part
+from pmrseg.core.roi import Roi
+from pmrseg.core.settings import load_settings, remember
 from pmrseg.jobs.messages import Look, receive, send
+from pmrseg.models.library import find_model
+from pmrseg.models.model_file import CARD_KEY
+from pmrseg.project.record import ModelRef
 from pmrseg.session.review import Review
-from pmrseg.store.library import find_model
-from pmrseg.store.model_file import CARD_KEY
-from pmrseg.store.record import ModelRef
-from pmrseg.store.settings import load_settings, remember
 from samples import cell_image, save
 
 ODD = st.sampled_from(
@@ -79,7 +79,7 @@ def project(tmp_path):
     review = opened(save(tmp_path / "a.png", cell_image()[0]).parent)
     review.open.take_prediction(cell_image()[1], ModelRef(name="m", id="i", classes=("c",)))
     review.open.approve([0])
-    review.open.approve_parts([Part(plane=0, corners=((0, 0), (0, 9), (9, 9)))])
+    review.open.approve_parts([Roi(plane=0, corners=((0, 0), (0, 9), (9, 9)))])
     review.open.annotate(spacing_mm=(1, 1), note="København")
     review.name_classes(Classes(names=("kærne",), colours=("#00ff00",)))
     review.close_case()

@@ -9,8 +9,8 @@ import numpy as np
 import psutil
 from qtpy.QtWidgets import QApplication
 
-from pmrseg.store.case_files import CaseFiles
-from pmrseg.store.work_folder import Places
+from pmrseg.project.case_files import CaseFiles
+from pmrseg.project.work_folder import Places
 from samples import cell_folders, cell_image, dice, save, workers
 
 CASES = 8

@@ -212,8 +212,8 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a new model from nothing."""
-    from pmrseg.core.card import Preprocessing
-    from pmrseg.core.options import PRESETS
+    from pmrseg.models.card import Preprocessing
+    from pmrseg.training.options import PRESETS
 
     with working("Training") as on_progress:
         trained = pmrseg.train(
@@ -250,7 +250,7 @@ def import_weights(
     overwrite: Overwrite = False,
 ) -> None:
     """Make a model of plain PyTorch weights. Say how their training images were prepared."""
-    from pmrseg.core.card import Preprocessing
+    from pmrseg.models.card import Preprocessing
 
     with plain_errors():
         pmrseg.import_weights(

@@ -14,7 +14,11 @@ from pmrseg.core.errors import sentence
 _PACKAGES = ("napari-pmrseg", "numpy", "napari")
 _BINDINGS = ("PyQt6", "PyQt5", "PySide6")
 _EXTRAS = {"export": "onnxscript", "cluster": "distributed"}
-_START_QT = "from qtpy.QtWidgets import QApplication; QApplication([]); import napari_pmrseg.dock"
+_START_QT = """
+from qtpy.QtWidgets import QApplication
+QApplication([])
+import napari_pmrseg.contributions.dock
+"""
 _QT_SECONDS = 120
 
 
@@ -50,7 +54,7 @@ def _torch() -> tuple[str, bool]:
 
 
 def _devices() -> tuple[str, bool]:
-    from pmrseg.engine.device import CPU, device_name, fastest_dtype, pick_device
+    from pmrseg.inference.acceleration.device import CPU, device_name, fastest_dtype, pick_device
 
     devices = dict.fromkeys([best := pick_device(), CPU])
     text = ", ".join(
@@ -66,11 +70,11 @@ def _models() -> tuple[str, bool]:
 
     from pmrseg.core.files import require_writable
     from pmrseg.core.progress import ignore_progress
-    from pmrseg.core.scan import Scan
-    from pmrseg.engine.weights import load_network
+    from pmrseg.core.settings import home
+    from pmrseg.imaging.scan import Scan
     from pmrseg.jobs.networks import Predictor
-    from pmrseg.store.library import find_model, model_files
-    from pmrseg.store.settings import home
+    from pmrseg.models.library import find_model, model_files
+    from pmrseg.models.weights import load_network
 
     models, predictor = [find_model(path) for path in model_files()], Predictor()
     for model in models:

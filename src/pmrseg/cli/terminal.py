@@ -15,7 +15,7 @@ import pmrseg
 if TYPE_CHECKING:
     from pmrseg.api import Trained
     from pmrseg.core.progress import OnProgress, Progress
-    from pmrseg.formats.dataset import Dataset
+    from pmrseg.io.dataset import Dataset
 
 _LOG_SECONDS = 10
 

@@ -1,1 +1,1 @@
-"""Plain data and pure functions. Nothing here imports torch or Qt."""
+"""The small types and helpers that every feature shares."""

@@ -5,11 +5,15 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from pmrseg.core.display import LABEL_COLOURS
 from pmrseg.core.errors import ModelError, explained
 from pmrseg.core.record import Record
 
 MAX_CLASSES = 32
+# Label 1 comes first: cyan stands out on red or grey tissue, to colour-blind eyes too.
+LABEL_COLOURS = (
+    "#00e5ff", "#ffea00", "#e040fb", "#00e676", "#ff6e40", "#448aff",
+    "#b2ff59", "#8c9eff", "#ff80ab", "#ffd180", "#a7ffeb", "#ea80fc",
+)  # fmt: skip
 type Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$")]
 type _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 

@@ -25,6 +25,6 @@ def each[T](items: Collection[T], on_progress: OnProgress) -> Iterator[T]:
         yield item
 
 
-def part(on_progress: OnProgress, index: int, count: int) -> OnProgress:
+def subrange(on_progress: OnProgress, index: int, count: int) -> OnProgress:
     """The callback for one of `count` equal parts of some work."""
     return lambda progress: on_progress(Progress((index + progress.fraction) / count))

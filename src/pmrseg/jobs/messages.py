@@ -7,13 +7,13 @@ from typing import IO, Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, StringConstraints
 
-from pmrseg.core.card import Preprocessing
 from pmrseg.core.classes import Classes
-from pmrseg.core.options import TrainingOptions
 from pmrseg.core.progress import Progress
 from pmrseg.core.record import Record
-from pmrseg.core.verdict import Verdict
-from pmrseg.store.approved import Approved
+from pmrseg.models.card import Preprocessing
+from pmrseg.project.training_set import Approved
+from pmrseg.training.finetune.verdict import Verdict
+from pmrseg.training.options import TrainingOptions
 
 
 class Predict(Record):

@@ -5,10 +5,10 @@ import threading
 import numpy as np
 
 from pmrseg.core.progress import OnProgress, Progress
-from pmrseg.core.scan import Scan, by_plane
+from pmrseg.imaging.scan import Scan, by_plane
 from pmrseg.jobs.child import Child
 from pmrseg.jobs.messages import Check, Convert, Done, Improve, Look, Predict
-from pmrseg.store.library import ModelEntry
+from pmrseg.models.library import ModelEntry
 
 # Letting a cancelled prediction finish is quicker than importing torch again, up to a point.
 _GRACE_SECONDS = 3

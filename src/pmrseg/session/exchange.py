@@ -7,18 +7,18 @@ from pathlib import Path
 from pmrseg.core.case import Case
 from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ImageError, PmrsegError, StorageError
-from pmrseg.core.progress import OnProgress, Progress, each, part
+from pmrseg.core.progress import OnProgress, Progress, each, subrange
 from pmrseg.core.words import counted
-from pmrseg.formats.dataset import Dataset
-from pmrseg.formats.export import mask_path, refuse_source, write_mask
-from pmrseg.formats.listing import Listing
+from pmrseg.io.dataset import Dataset
+from pmrseg.io.export import mask_path, refuse_source, write_mask
+from pmrseg.io.listing import Listing
+from pmrseg.project.case_files import CaseFiles
+from pmrseg.project.record import Fingerprint
+from pmrseg.project.saved import Saved, Source
+from pmrseg.project.work_folder import Places
 from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
-from pmrseg.store.case_files import CaseFiles
-from pmrseg.store.record import Fingerprint
-from pmrseg.store.saved import Saved, Source
-from pmrseg.store.work_folder import Places
 
 
 def import_masks(review: Review, folder: Path) -> None:
@@ -34,11 +34,13 @@ def import_masks(review: Review, folder: Path) -> None:
 
 def _import(review: Review, folder: Path, on_progress: OnProgress) -> Notice:
     worklist = review.worklist
-    dataset = Dataset.open(Listing(worklist.cases), [folder], on_progress=part(on_progress, 0, 2))
+    dataset = Dataset.open(
+        Listing(worklist.cases), [folder], on_progress=subrange(on_progress, 0, 2)
+    )
     rows = {case: row for row, case in enumerate(worklist.cases)}
     imported, left_out = 0, [*dataset.problems, *dataset.unpaired]
     for done, (case, scan, mask) in enumerate(dataset):
-        part(on_progress, 1, 2)(Progress(done / len(dataset)))
+        subrange(on_progress, 1, 2)(Progress(done / len(dataset)))
         try:
             with review.aside(case) as held:
                 assert held, "no case is open during an import"

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pmrseg.core.cleanup import bounds
 from pmrseg.core.errors import ImageError
-from pmrseg.core.instances import renumbered
-from pmrseg.core.labels import as_classes
+from pmrseg.masks.instances import renumbered
+from pmrseg.masks.labels import as_classes
+from pmrseg.masks.morphology import bounds
+from pmrseg.project.baseline import Baseline
 from pmrseg.session.handwork import Box, Handwork, Step
-from pmrseg.store.baseline import Baseline
 
 
 class LiveMask:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from pmrseg.core.case import Case
 from pmrseg.core.errors import ImageError
-from pmrseg.core.measure import Measurements, checked_spacing, measure
 from pmrseg.core.progress import OnProgress, each
 from pmrseg.core.words import counted
-from pmrseg.formats.reading import read_case
-from pmrseg.formats.report import FILES
+from pmrseg.io.reading import read_case
+from pmrseg.measurement.measurements import Measurements, checked_spacing, measure
+from pmrseg.measurement.report import FILES
+from pmrseg.project.study import Study
 from pmrseg.session.notice import Notice
 from pmrseg.session.review import Review
-from pmrseg.store.study import Study
 
 
 class Measuring:

@@ -10,15 +10,15 @@ from typing import Any, get_args
 
 import numpy as np
 
-from pmrseg.core.chances import doubt, labels_at
 from pmrseg.core.errors import StorageError
-from pmrseg.core.part import Part
+from pmrseg.core.probabilities import doubt, labels_at
+from pmrseg.core.roi import Roi
+from pmrseg.project.baseline import Baseline
+from pmrseg.project.case_files import NUMBERED, CaseFiles, Layer
+from pmrseg.project.record import CaseRecord, Effort, ModelRef, Status
+from pmrseg.project.saved import Saved, Source
+from pmrseg.project.work_folder import WorkFolder
 from pmrseg.session.live_mask import LiveMask
-from pmrseg.store.baseline import Baseline
-from pmrseg.store.case_files import NUMBERED, CaseFiles, Layer
-from pmrseg.store.record import CaseRecord, Effort, ModelRef, Status
-from pmrseg.store.saved import Saved, Source
-from pmrseg.store.work_folder import WorkFolder
 
 _VERSION_SECONDS = 120
 _COMPARE_PIXELS = 2**24
@@ -81,16 +81,16 @@ class OpenCase:
         self,
         prediction: np.ndarray,
         model: ModelRef | None,
-        chances: np.ndarray | None = None,
+        probabilities: np.ndarray | None = None,
         threshold: float = 0.5,
     ) -> bool:
         """Corrections and whatever is approved stay as they are. Says whether there were any."""
-        doubted = None if chances is None else doubt(chances)
+        doubted = None if probabilities is None else doubt(probabilities)
         with self._replacing():
             kept = None
             if worked_on := self.has_human_work():
                 kept = self._baseline.corrections(self._seen) | self.approved_pixels()
-            baseline = Baseline(prediction, None, chances, model, threshold, doubted)
+            baseline = Baseline(prediction, None, probabilities, model, threshold, doubted)
             self.live.predicted(baseline, kept)
             self._version_once_saved = "predicted"
         return worked_on
@@ -104,10 +104,12 @@ class OpenCase:
 
     def revert_to_prediction(self) -> None:
         old = self.live.baseline
-        if (labels := old.prediction if old.chances is None else labels_at(old.chances)) is None:
+        if (
+            labels := old.prediction if old.probabilities is None else labels_at(old.probabilities)
+        ) is None:
             raise StorageError("The model's prediction is gone: predict again.")
         with self._replacing():
-            plain = Baseline(labels, None, old.chances, old.model, doubt=old.doubt)
+            plain = Baseline(labels, None, old.probabilities, old.model, doubt=old.doubt)
             self.live.replace(labels, plain)
 
     def approved_pixels(self, region: tuple[int | slice, ...] = ()) -> np.ndarray:
@@ -132,7 +134,7 @@ class OpenCase:
                 )
                 self.save()
 
-    def approve_parts(self, parts: Iterable[Part]) -> None:
+    def approve_parts(self, parts: Iterable[Roi]) -> None:
         """These take the place of the parts that were approved before."""
         with self._lock:
             self._save_even_if_empty()
@@ -263,7 +265,7 @@ class OpenCase:
                 status="edited" if self._baseline.corrections(self._seen, plane).any() else None,
             )
 
-    def _inside(self, part: Part) -> np.ndarray:
+    def _inside(self, part: Roi) -> np.ndarray:
         return part.inside(self._seen.shape[-2:]).ravel()
 
     def _update(self, **changes: Any) -> None:

@@ -11,19 +11,19 @@ from pmrseg.core.case import Case
 from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ImageError, PmrsegError, ReadOnlyError, StorageError, sentence
 from pmrseg.core.progress import OnProgress
-from pmrseg.core.scan import Scan
 from pmrseg.core.words import counted
+from pmrseg.imaging.scan import Scan
 from pmrseg.jobs.job import Jobs
-from pmrseg.session.ahead import Ahead
+from pmrseg.project.case_files import CaseFiles
+from pmrseg.project.project_classes import write_classes
+from pmrseg.project.saved import Source
+from pmrseg.project.snapshots import case_for
+from pmrseg.project.work_folder import Places, WorkFolder, move_work
 from pmrseg.session.autosave import Autosave
 from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
+from pmrseg.session.prefetch import Prefetched
 from pmrseg.session.worklist import EVERY, Worklist
-from pmrseg.store.case_files import CaseFiles
-from pmrseg.store.project_classes import write_classes
-from pmrseg.store.saved import Source
-from pmrseg.store.snapshots import case_for
-from pmrseg.store.work_folder import Places, WorkFolder, move_work
 
 
 class Review:
@@ -42,7 +42,7 @@ class Review:
         self.notice = Notice()
         self.save_error = ""
         self.needs_work_folder = False
-        self.ahead: Ahead | None = None
+        self.ahead: Prefetched | None = None
         self._autosave: Autosave | None = None
         self._revision = 0
         self._turn = threading.Lock()  # to open or close a case, or to write one that is not open

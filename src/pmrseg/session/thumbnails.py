@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from pmrseg.core.case import Case
-from pmrseg.core.display import shown
 from pmrseg.core.errors import ImageError
 from pmrseg.core.progress import OnProgress
-from pmrseg.core.scan import Scan
-from pmrseg.formats.reading import read_case
+from pmrseg.imaging.display import shown
+from pmrseg.imaging.scan import Scan
+from pmrseg.io.reading import read_case
 from pmrseg.session.review import Review
 
 SIDE_PX = 48

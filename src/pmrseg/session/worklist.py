@@ -9,13 +9,13 @@ from pmrseg.core.case import Case, common_folder, sub_folder
 from pmrseg.core.classes import Classes
 from pmrseg.core.errors import ImageError, StorageError
 from pmrseg.core.progress import OnProgress, each, ignore_progress
-from pmrseg.formats.listing import list_cases, with_unique_stems
-from pmrseg.formats.pairing import masks_among
-from pmrseg.store.approved import Approved
-from pmrseg.store.case_files import CaseFiles
-from pmrseg.store.project_classes import read_classes
-from pmrseg.store.record import CaseRecord, Effort
-from pmrseg.store.work_folder import Places
+from pmrseg.io.listing import list_cases, with_unique_stems
+from pmrseg.io.pairing import masks_among
+from pmrseg.project.case_files import CaseFiles
+from pmrseg.project.project_classes import read_classes
+from pmrseg.project.record import CaseRecord, Effort
+from pmrseg.project.training_set import Approved
+from pmrseg.project.work_folder import Places
 
 _NEW = CaseRecord()
 

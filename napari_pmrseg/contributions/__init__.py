@@ -1,0 +1,1 @@
+"""What napari's manifest and the `pmr-segment` command call."""

@@ -1,0 +1,1 @@
+"""The open case as napari's layers."""

@@ -1,0 +1,93 @@
+"""What a model believes of each pixel, packed into one whole number.
+
+The low byte is the log-odds of the likeliest class against the background, in sixteenths above
+127. With several classes, the next five bits are that class less one, and the top three say how
+close the runner-up came.
+"""
+
+import math
+
+import numpy as np
+
+SURE = 8.0  # the largest log-odds that is kept
+_STEPS = 16
+_EVEN = 127
+_CLASS_BITS, _CLOSENESS = 8, 13
+_UNSURE = math.log(0.8 / 0.2)
+_ROWS_AT_ONCE = 32
+_SAMPLES = 2**22
+_PLACES_ACROSS, _MOST_PLACES = 16, 30
+
+
+def packed(logits: np.ndarray) -> np.ndarray:
+    """From (classes, H, W) logits, the background's being 0."""
+    best = logits.max(0) if len(logits) > 1 else logits[0]
+    probabilities = np.empty(best.shape, np.uint8)
+    for start in range(0, len(best), _ROWS_AT_ONCE):  # which stay in the processor's cache
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        probabilities[rows] = (np.ceil(best[rows] * _STEPS) + _EVEN).clip(0, 255)
+    if len(logits) == 1:
+        return probabilities
+    label, second = np.zeros(best.shape, np.uint16), np.full_like(best, -np.inf)
+    for index in reversed(range(len(logits))):
+        np.putmask(label, logits[index] == best, index)
+    for index, plane in enumerate(logits):
+        np.maximum(second, plane, out=second, where=label != index)
+    closeness = (7 - 2 * (best - second)).clip(0, 7).round().astype(np.uint16)
+    return probabilities | (label << _CLASS_BITS | closeness << _CLOSENESS) * (probabilities > 0)
+
+
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return (probabilities.astype(np.uint8) - np.float32(_EVEN)) / _STEPS
+
+
+def labels_at(probabilities: np.ndarray, threshold: float = 0.5) -> np.ndarray:
+    """uint8 labels where the likeliest class has more than this chance against the background."""
+    marked = _above(probabilities, math.log(threshold / (1 - threshold))).view(np.uint8)
+    if probabilities.dtype == np.uint8:
+        return marked
+    return marked * ((probabilities >> _CLASS_BITS & 31).astype(np.uint8) + 1)
+
+
+def as_decided(probabilities: np.ndarray, decided: np.ndarray) -> np.ndarray:
+    """What a person decided is sure."""
+    return np.where(decided, np.uint8(255), probabilities)
+
+
+def unsure(probabilities: np.ndarray) -> np.ndarray:
+    """Where the model's choice, of a class or of the background, has under 80% against the next."""
+    between = _above(probabilities, -_UNSURE) & ~_above(probabilities, _UNSURE)
+    if probabilities.dtype == np.uint8:
+        return between
+    return between | (_above(probabilities, 0) & (probabilities >> _CLOSENESS >= 7 - 2 * _UNSURE))
+
+
+def doubt(probabilities: np.ndarray) -> float:
+    """One less the Dice that the model expects of its own mask. 1 if it found nothing."""
+    sample = probabilities.reshape(-1)[:: probabilities.size // _SAMPLES | 1].astype(np.uint8)
+    counts = np.bincount(sample, minlength=256)
+    expected = counts / (1 + np.exp(-log_odds(np.arange(256))))
+    marked = slice(_EVEN + 1, None)
+    return float(1 - 2 * expected[marked].sum() / max(expected[1:].sum() + counts[marked].sum(), 1))
+
+
+def unsure_places(doubtful: np.ndarray) -> list[tuple[int, ...]]:
+    """A pixel of each place where many are doubtful, the worst first."""
+    side = max(8, max(doubtful.shape[-2:]) // _PLACES_ACROSS)
+    cells = doubtful
+    for axis in (-1, -2):
+        cells = np.add.reduceat(cells, range(0, cells.shape[axis], side), axis, np.int32)
+    places: list[tuple[int, ...]] = []
+    least = max(cells.max() / 5, 1)
+    while cells.max() >= least and len(places) < _MOST_PLACES:
+        *plane, row, column = index = np.unravel_index(cells.argmax(), cells.shape)
+        corner = np.array([row, column]) * side
+        pixels = np.argwhere(doubtful[*plane][corner[0] :, corner[1] :][:side, :side])
+        middle = pixels[np.abs(pixels - pixels.mean(0)).sum(1).argmin()]
+        places.append(tuple(map(int, (*plane, *(corner + middle)))))
+        cells[tuple(slice(max(n - 1, 0), n + 2) for n in index)] = 0
+    return places
+
+
+def _above(probabilities: np.ndarray, odds: float) -> np.ndarray:
+    return probabilities.astype(np.uint8, copy=False) > _EVEN + round(odds * _STEPS)

@@ -1,1 +1,0 @@
-"""Prediction and training as plain synchronous functions."""

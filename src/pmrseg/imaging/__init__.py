@@ -1,0 +1,1 @@
+"""An image with its geometry and units, and statistics of its pixels."""

@@ -1,0 +1,1 @@
+"""Prediction: preprocessing, tiling, test-time augmentation and evaluation."""

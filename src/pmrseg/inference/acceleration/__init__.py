@@ -1,0 +1,1 @@
+"""Choosing a device, and making a trained network run quickly on it."""

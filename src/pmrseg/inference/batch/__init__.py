@@ -1,0 +1,1 @@
+"""Predicting many files, on this computer or on a cluster."""

@@ -1,0 +1,1 @@
+"""Click to fix: prompts, crops around a click, and the click network."""

@@ -1,0 +1,55 @@
+"""The bundled network behind click to fix."""
+
+import functools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+
+from pmrseg.imaging.display import ct_window
+from pmrseg.imaging.scan import Scan
+from pmrseg.inference.acceleration.device import fastest_dtype, pick_device
+from pmrseg.inference.acceleration.fusion import fused
+from pmrseg.inference.tta import mean_logits
+from pmrseg.interactive.clicks import clicks_by_plane
+from pmrseg.interactive.prompts import CHANNELS
+from pmrseg.interactive.refine import ClickNetwork, Refiner
+from pmrseg.masks.labels import check_mask
+from pmrseg.models.library import CLICK_MODEL, find_model
+from pmrseg.models.weights import load_network
+
+
+@functools.cache
+def click_model(device: str) -> ClickNetwork:
+    dtype = fastest_dtype(where := pick_device(device))
+    network = fused(load_network(find_model(CLICK_MODEL), CHANNELS))
+
+    @torch.inference_mode()
+    def logits(prompt: np.ndarray, careful: bool) -> np.ndarray:
+        planes = torch.from_numpy(prompt[None]).to(where, dtype)
+        return mean_logits(network, planes, views=4 if careful else 1)[0, 0].cpu().numpy()
+
+    return logits
+
+
+def refine(
+    image: Scan | np.ndarray,
+    mask: np.ndarray,
+    clicks: Iterable[Sequence[float]],
+    *,
+    window: tuple[float, float] | None = None,
+    device: str = "auto",
+) -> np.ndarray:
+    """A copy of a mask of classes, with the outline that is nearest to the last click redrawn.
+
+    `clicks` are all so far, newest last, as (row, column, label) or (slice, row, column, label).
+    A click's label is what that place should be, so 0 removes. `window` is the range of values
+    that matters, as in a CT window.
+    """
+    scan = image if isinstance(image, Scan) else Scan.from_array(image)
+    check_mask(mask := np.asarray(mask), scan.mask_shape)
+    refined = mask.astype(np.promote_types(mask.dtype, np.uint8))
+    for plane, own in clicks_by_plane(clicks, refined).items():
+        refiner = Refiner(click_model(device), scan.picture(plane), ct_window(scan, window))
+        refined[plane] = refiner.refined(refined[plane], own)
+    return refined

@@ -1,0 +1,1 @@
+"""Models for other tools (ONNX and bioimage.io), and plain PyTorch weights from them."""

@@ -1,0 +1,1 @@
+"""Operations on masks: labels, morphology, instances, interpolation and scores."""

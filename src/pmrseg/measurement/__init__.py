@@ -1,0 +1,1 @@
+"""Measurements of masks, and the tables and the report that hold them."""

@@ -1,0 +1,1 @@
+"""Model files: their cards, their weights, and the library that lists them."""

@@ -1,0 +1,47 @@
+"""Renaming, deleting and exporting the library's models."""
+
+import re
+from pathlib import Path
+
+from pmrseg.core.errors import ModelError, explained
+from pmrseg.core.files import write_atomically
+from pmrseg.models.library import ModelEntry, history_path, list_models
+from pmrseg.models.model_file import SUFFIX
+
+_FILE_NAME = re.compile(r'(?!\.)[^/\\:*?"<>|\x00-\x1f]{1,80}')  # on every system
+
+
+def rename_model(model: ModelEntry, name: str) -> None:
+    _require_own(model)
+    if not _FILE_NAME.fullmatch(name):
+        raise ModelError(
+            'A name has 1 to 80 characters, no dot in front, and none of / \\ : * ? " < > |.'
+        )
+    path = model.path.with_name(name + SUFFIX)
+    taken = {other.name.casefold() for other in list_models() if other.path != model.path}
+    with explained(ModelError, f"{model.name} could not be renamed"):
+        if name.casefold() in taken or (path.exists() and not path.samefile(model.path)):
+            raise ModelError(f"There is a model named {name} already.")
+        model.path.rename(path)
+        if history_path(model.path).exists():
+            history_path(model.path).replace(history_path(path))
+
+
+def delete_model(model: ModelEntry) -> None:
+    _require_own(model)
+    with explained(ModelError, f"{model.name} could not be deleted"):
+        history_path(model.path).unlink(missing_ok=True)
+        model.path.unlink()
+
+
+def export_model(model: ModelEntry, path: Path) -> None:
+    """The weights and their card, without the history."""
+    if any(other.path.resolve() == path.resolve() for other in list_models()):
+        raise ModelError(f"{path.name} is in the library, where no model is ever replaced.")
+    with explained(ModelError, f"{model.name} could not be read"):
+        write_atomically(path, model.path.read_bytes())
+
+
+def _require_own(model: ModelEntry) -> None:
+    if model.bundled:
+        raise ModelError(f"{model.name} comes with PMR Segment, and stays as it is.")

@@ -1,0 +1,16 @@
+"""From a model card to its network."""
+
+from collections.abc import Callable
+
+from pmrseg.models.card import ModelCard
+from pmrseg.nets.base import Network
+from pmrseg.nets.pmrnet import PMRNet
+from pmrseg.nets.polyresnet import PolyResNet
+
+NETWORKS: dict[str, Callable[..., Network]] = {"pmrnet": PMRNet, "polyresnet": PolyResNet}
+
+
+def build_network(card: ModelCard, channels: int = 3) -> Network:
+    """The card's network, with fresh weights."""
+    settings = card.network.model_dump(exclude={"kind"})
+    return NETWORKS[card.network.kind](**settings, classes=len(card.classes), channels=channels)

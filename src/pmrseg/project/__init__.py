@@ -1,0 +1,1 @@
+"""The work that is kept on disk beside a folder of images."""

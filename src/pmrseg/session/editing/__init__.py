@@ -1,0 +1,1 @@
+"""The tools that correct the open mask."""

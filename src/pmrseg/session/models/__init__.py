@@ -1,0 +1,1 @@
+"""Predicting, fine-tuning and sharing models in the background."""

@@ -1,1 +1,0 @@
-"""What is kept on disk: projects and the model library."""

@@ -1,0 +1,1 @@
+"""Training a network: sampling, augmentation, losses and the loop."""

@@ -1,0 +1,1 @@
+"""One round of fine-tuning, from holding cases out to the verdict."""

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+import pmrseg
+from pmrseg.models.library import BUNDLED, add_model, find_model, path_for_improved
+from pmrseg.models.model_file import CARD_KEY
+
+GOOD = BUNDLED / "pmrnet-nuclei.safetensors"
+
+
+def with_card(path, tensors=None, **changes):
+    card = find_model(GOOD).card.model_dump(mode="json") | changes
+    save_file(load_file(GOOD) | (tensors or {}), path, {CARD_KEY: json.dumps(card)})
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda path: None, "no model or file"),
+        (lambda path: path.write_bytes(b""), "not a whole"),
+        (lambda path: path.write_bytes(GOOD.read_bytes()[:-9]), "not a whole"),
+        (lambda path: torch.save(load_file(GOOD), path), "not a whole"),
+        (lambda path: save_file(load_file(GOOD), path), "no model card"),
+        (lambda path: with_card(path, format_version=3, more=1), "newer PMR Segment"),
+        (lambda path: with_card(path, classes=[]), "classes"),
+        (lambda path: with_card(path, network={"kind": "pmrnet", "width": 512}), "do not fit"),
+        (lambda path: with_card(path, {"head.bias": torch.tensor([torch.nan])}), "not numbers"),
+    ],
+)
+def test_a_wrong_file_gets_one_sentence(tmp_path, make, cause):
+    make(tmp_path / "wrong.safetensors")
+    with pytest.raises(pmrseg.PmrsegError, match=cause) as caught:
+        pmrseg.load_model(tmp_path / "wrong.safetensors")
+    assert "wrong.safetensors" in str(caught.value) and "\n" not in str(caught.value)
+
+
+def test_the_library_never_overwrites(tmp_path):
+    with_card(tmp_path / GOOD.name, purpose="another")
+    added = add_model(tmp_path / GOOD.name)
+    assert added.name == "pmrnet-nuclei-2" and add_model(tmp_path / GOOD.name) == added
+    assert pmrseg.load_model("pmrnet-nuclei-2").card.purpose == "another"
+    path_for_improved("mine").touch()
+    assert path_for_improved("mine-improved").stem == "mine-improved-2"
