@@ -60,21 +60,31 @@ def find_uv() -> str:
     return str(programs_in(folder) / "uv")
 
 
+def current_commit() -> str:
+    """Return the commit that is checked out, or nothing if this is not a clone."""
+    if not (ROOT / ".git").exists() or not shutil.which("git"):
+        return ""
+    command = ["git", "rev-parse", "HEAD"]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+
+
 def environment(binding: str, *extras: str) -> Path:
     """Set up a virtual environment for one Qt binding, as two would clash, and return its programs.
 
-    uv finds the Python that .python-version names, or downloads it.
+    uv finds the Python that .python-version names, or downloads it. Nothing is installed, and no
+    network is needed, unless the requirements or the commit, which gives the version, have changed.
     """
     folder = ROOT / f".venv-{binding}-{PYTHON}"
     wanted = f"{ROOT}[{','.join([binding, *extras])}]"
-    digest = hashlib.sha256(wanted.encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
-    installed = folder / f"installed-{digest[:16]}"  # so that later starts need no network
-    if not installed.exists():
-        print(f"Setting up {folder.name}. This takes a few minutes, once.", flush=True)
+    state = (wanted + current_commit()).encode() + (ROOT / "pyproject.toml").read_bytes()
+    digest = hashlib.sha256(state).hexdigest()
+    stamp = folder / "-".join(["installed", *extras])
+    if not stamp.exists() or stamp.read_text() != digest:
+        print(f"Setting up {folder.name}. The first time, this takes a few minutes.", flush=True)
         uv = find_uv()
         create = [uv, "venv", "--quiet", "--allow-existing", "--python", PYTHON, folder]
         if subprocess.run(create, cwd=ROOT).returncode:
             sys.exit(f"Install Python {PYTHON} from python.org, and then run this command again.")
         run(uv, "pip", "install", "--quiet", "--python", folder, "--editable", wanted, cwd=ROOT)
-        installed.touch()
+        stamp.write_text(digest)
     return programs_in(folder)
