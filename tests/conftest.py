@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,11 +20,24 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
-    """No test sees, or changes, the user's own models and settings."""
+def home(tmp_path_factory, monkeypatch, request):
+    """No test sees the user's own models and settings, and none passes after a bug was logged."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("PMRSEG_HOME", str(folder))
-    return folder
+    yield folder
+    if "expected_bugs" not in request.fixturenames:
+        assert not logged_bugs(folder), (folder / "pmrseg.log").read_text("utf-8")
+
+
+def logged_bugs(home):
+    text = "".join(path.read_text("utf-8") for path in home.glob("pmrseg.log*"))
+    return re.findall(r"^\S+ \S+ ERROR .*?^(\w+)$", text, re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def expected_bugs(home):
+    """For a test that plants a bug. It gives the types of the exceptions that were logged."""
+    return lambda: logged_bugs(home)
 
 
 @pytest.fixture

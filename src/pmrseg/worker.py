@@ -3,7 +3,6 @@
 import functools
 import os
 import queue
-import sys
 import threading
 import time
 import warnings
@@ -85,10 +84,10 @@ def _give_way() -> None:
         os.nice(10)
 
 
-def _listen(requests: queue.Queue[_Request]) -> None:
+def _listen(stream: IO[bytes], requests: queue.Queue[_Request]) -> None:
     try:
         while True:
-            request = receive(sys.stdin.buffer)
+            request = receive(stream)
             _stopped.set() if isinstance(request[0], Stop) else requests.put(request)
     finally:
         os._exit(0)  # the parent is gone, so stop even in the middle of training
@@ -135,8 +134,11 @@ def main() -> None:
     # Anything that a library prints must not end up among the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # On Windows, OpenBLAS looks at standard input as it loads, and would wait behind our read.
+    incoming = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: queue.Queue[_Request] = queue.Queue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     while True:
         _answer(requests.get(), replies)
 

@@ -1,13 +1,16 @@
 """Errors whose message is one plain sentence for the user."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pydantic import ValidationError
 
+from pmrseg.core.log import log_exception, log_path
+
 
 class PmrsegError(Exception):
-    """Something that the user can understand and put right."""
+    """The base of every error that is meant for the user to read."""
 
 
 class ImageError(PmrsegError):
@@ -38,12 +41,16 @@ class WorkerError(PmrsegError):
     """The child process failed, or died."""
 
 
+class InternalError(PmrsegError):
+    """A bug, whose traceback is in the log already."""
+
+
 class UnfamiliarImage(UserWarning):
     """An image is far from what the model learned from."""
 
 
 class GpuFull(UserWarning):
-    """The work went on, more slowly, on the CPU."""
+    """The GPU could not do the work, so it went on, more slowly, on the CPU."""
 
 
 class NoMemoryError(TrainingError):
@@ -51,15 +58,15 @@ class NoMemoryError(TrainingError):
 
 
 class Cancelled(Exception):  # noqa: N818 - a request, not a fault
-    """Raised by a progress callback to stop the work that called it."""
+    """A progress callback raises this to abandon the work that called it."""
 
 
 class Stopped(Exception):  # noqa: N818
-    """Raised by a progress callback to end training early, and keep its best result so far."""
+    """A progress callback raises this to end training early, and keep its best result so far."""
 
 
 def cause(error: BaseException) -> str:
-    """The gist of any exception as one line with no full stop, to end a sentence with."""
+    """Return the gist of any exception as one line with no full stop, to end a sentence with."""
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
@@ -69,17 +76,47 @@ def cause(error: BaseException) -> str:
     return text.strip().partition("\n")[0].rstrip(".:") or type(error).__name__
 
 
+def for_user(error: BaseException) -> PmrsegError:
+    """Return any exception as one that the user can read. A bug is logged, and called a bug."""
+    if isinstance(error, PmrsegError):
+        return error
+    if isinstance(error, OSError | MemoryError):
+        return PmrsegError(f"That did not work: {cause(error)}.")
+    log_exception(error)
+    return InternalError(
+        f"PMR Segment met a fault of its own ({type(error).__name__}). "
+        f"Please send {log_path()} to its developers."
+    )
+
+
 def sentence(error: BaseException) -> str:
-    """What to tell the user about an exception."""
-    return str(error) if isinstance(error, PmrsegError) else f"That did not work: {cause(error)}."
+    """Return what to tell the user about any exception. A bug is logged too."""
+    return str(for_user(error))
 
 
 @contextmanager
 def explained(kind: type[PmrsegError], lead: str) -> Iterator[None]:
-    """Turn whatever a library raises into `kind("<lead>: <cause>.")`."""
+    """Turn whatever a library raises on bad input into `kind("<lead>: <cause>.")`."""
     try:
         yield
-    except PmrsegError, Cancelled:
+    except PmrsegError, Cancelled, Stopped, NameError:
         raise
     except Exception as error:
+        # Parsers raise anything at all on a damaged file, but such an error may also be our bug.
+        if not isinstance(error, OSError | ValueError | MemoryError):
+            log_exception(error, logging.WARNING)
         raise kind(f"{lead}: {cause(error)}.") from error
+
+
+@contextmanager
+def collecting(problems: list[str], about: Callable[[str], str] = str) -> Iterator[None]:
+    """Let a batch go on when one item fails, and add a sentence about that to `problems`.
+
+    `about` makes the sentence name the item, as `Case.about` does.
+    """
+    try:
+        yield
+    except Cancelled, Stopped:
+        raise
+    except Exception as error:
+        problems.append(about(sentence(error)))

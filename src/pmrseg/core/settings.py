@@ -1,17 +1,12 @@
 """What is remembered for one user, and where."""
 
 import json
-import os
 from pathlib import Path
 
-from platformdirs import user_data_path
 from pydantic import BaseModel
 
 from pmrseg.core.files import write_atomically
-
-
-def home() -> Path:
-    return Path(os.environ.get("PMRSEG_HOME") or user_data_path("pmrseg", appauthor=False))
+from pmrseg.core.home import home as home
 
 
 class Settings(BaseModel):
