@@ -1,19 +1,22 @@
-"""What is installed, and what is wrong with it."""
+"""The checks of `pmrseg doctor`, which say what is installed and what is wrong with it."""
 
 import os
 import platform
-import shutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterator
 from importlib import metadata
 from typing import NamedTuple
 
-from pmrseg.core.errors import sentence
+from pmrseg.cli.nvidia import nvidia_advice
+from pmrseg.core.errors import GpuFull, sentence
 
 _PACKAGES = ("napari-pmrseg", "numpy", "napari")
-_BINDINGS = ("PyQt6", "PyQt5", "PySide6")
-_EXTRAS = {"export": "onnxscript", "cluster": "distributed"}
+# Each Qt binding, and the package that holds its widgets.
+_BINDINGS = {"PyQt6": "PyQt6", "PyQt5": "PyQt5", "PySide6": "PySide6-Essentials"}
+# Each extra, and a package that only it installs.
+_EXTRAS = {"export": "onnxscript", "bioimageio": "bioimageio.spec", "cluster": "distributed"}
 _START_QT = """
 from qtpy.QtWidgets import QApplication
 QApplication([])
@@ -29,22 +32,28 @@ class Finding(NamedTuple):
 
 
 def examine() -> Iterator[Finding]:
+    """Run each check in turn. One that fails becomes a finding, so that the rest still run."""
     yield Finding("System", f"{platform.platform()}, {os.cpu_count()} cores")
     yield Finding("Python", platform.python_version())
     for name in _PACKAGES:
-        yield Finding(name, _version(name) or "not installed", not _version(name))
+        version = _version(name)
+        yield Finding(name, version or "not installed", wrong=not version)
     extras = [extra for extra, package in _EXTRAS.items() if _version(package)]
     yield Finding("Extras", ", ".join(extras) or "none")
     checks = {"torch": _torch, "Devices": _devices, "Models": _models, "Viewer": _viewer}
     for subject, check in checks.items():
         try:
-            yield Finding(subject, *check())
+            text, wrong = check()
         except Exception as error:
-            yield Finding(subject, sentence(error), wrong=True)
+            text, wrong = sentence(error), True
+        yield Finding(subject, text, wrong)
 
 
 def _version(package: str) -> str:
-    return next((each.version for each in metadata.distributions(name=package)), "")
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return ""
 
 
 def _torch() -> tuple[str, bool]:
@@ -54,14 +63,21 @@ def _torch() -> tuple[str, bool]:
 
 
 def _devices() -> tuple[str, bool]:
-    from pmrseg.inference.acceleration.device import CPU, device_name, fastest_dtype, pick_device
+    import torch
 
-    devices = dict.fromkeys([best := pick_device(), CPU])
-    text = ", ".join(
-        f"{device_name(d)} ({str(fastest_dtype(d)).partition('.')[2]})" for d in devices
-    )
-    if best == CPU and shutil.which("nvidia-smi"):
-        text += ". NVIDIA's driver is here, but this torch does not use it: see the README."
+    from pmrseg.inference.acceleration import device
+
+    with warnings.catch_warnings(action="ignore", category=GpuFull):  # the reason is given below
+        best = device.pick_device()
+    names = []
+    for each in dict.fromkeys([best, device.CPU]):
+        precision = str(device.fastest_dtype(each)).removeprefix("torch.")
+        names.append(f"{device.device_name(each)} ({precision})")
+    text = ", ".join(names)
+    if best == device.CPU:
+        reason = nvidia_advice(torch.version.cuda)
+        if reason:
+            text += f". {reason}"
     return text, False
 
 
@@ -88,18 +104,20 @@ def _models() -> tuple[str, bool]:
 
 
 def _viewer() -> tuple[str, bool]:
-    found = ", ".join(f"{name} {_version(name)}" for name in _BINDINGS if _version(name))
-    if not found:
+    versions = {name: _version(package) for name, package in _BINDINGS.items()}
+    bindings = [f"{name} {version}" for name, version in versions.items() if version]
+    if not bindings:
         return "There is no Qt binding, so only the commands work: add the 'pyqt6' extra.", True
-    if "," in found:
-        return f"{found} clash: uninstall all but one.", True
-    release = tuple(map(int, _version("napari").split(".")[:2]))
-    if found.startswith("PyQt5") and release >= (0, 10):
+    if len(bindings) > 1:
+        return f"{' and '.join(bindings)} clash: uninstall all but one.", True
+    release = tuple(int(number) for number in _version("napari").split(".")[:2])
+    if versions["PyQt5"] and release >= (0, 10):
         return "This napari refuses PyQt5: replace that with PyQt6, or install 'napari<0.10'.", True
+    (binding,) = bindings
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
-        return f"{found}. There is no display here to try it on.", False
+        return f"{binding}. There is no display here to try it on.", False
     command = [sys.executable, "-P", "-c", _START_QT]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=_QT_SECONDS)
+    done = subprocess.run(command, capture_output=True, errors="replace", timeout=_QT_SECONDS)
     if done.returncode:
-        return f"{found} does not start: {' '.join(done.stderr.split())[-400:]}", True
-    return f"{found} starts.", False
+        return f"{binding} does not start: {' '.join(done.stderr.split())[-400:]}", True
+    return f"{binding} starts.", False
