@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from pmrseg.cli import app
 from pmrseg.cli.nvidia import nvidia_advice
+from pmrseg.core.log import log_path
 
 
 @pytest.fixture
@@ -86,7 +87,7 @@ def test_a_driver_that_describes_no_card_is_named(nvidia_smi, lines, status):
 
 
 @pytest.mark.skipif(torch.accelerator.is_available(), reason="the GPU is in use here")
-def test_the_doctor_gives_the_advice_and_knows_pyside6(nvidia_smi, monkeypatch):
+def test_the_doctor_gives_the_advice_knows_pyside6_and_names_the_log(nvidia_smi, monkeypatch):
     nvidia_smi("RTX 4060, 8.9, 591.44")
     monkeypatch.setattr(torch.version, "cuda", None)
     doctor = importlib.import_module("pmrseg.cli.doctor")  # the command has the same name
@@ -96,3 +97,4 @@ def test_the_doctor_gives_the_advice_and_knows_pyside6(nvidia_smi, monkeypatch):
     output = CliRunner().invoke(app, ["doctor"]).output
     assert "This torch is for the CPU alone" in output
     assert "Viewer:        PySide6 6.12.1" in output
+    assert str(log_path()) in output

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from pmrseg.cli.nvidia import nvidia_advice
 from pmrseg.core.errors import GpuFull, sentence
+from pmrseg.core.home import home
+from pmrseg.core.log import log_path
 
 _PACKAGES = ("napari-pmrseg", "numpy", "napari")
 # Each Qt binding, and the package that holds its widgets.
@@ -47,6 +49,10 @@ def examine() -> Iterator[Finding]:
         except Exception as error:
             text, wrong = sentence(error), True
         yield Finding(subject, text, wrong)
+    if log_path().exists():
+        yield Finding("Log", f"{log_path()} lists unexpected errors: send it with a bug report.")
+    else:
+        yield Finding("Log", f"No unexpected error has been logged in {log_path()}.")
 
 
 def _version(package: str) -> str:
@@ -86,7 +92,6 @@ def _models() -> tuple[str, bool]:
 
     from pmrseg.core.files import require_writable
     from pmrseg.core.progress import ignore_progress
-    from pmrseg.core.settings import home
     from pmrseg.imaging.scan import Scan
     from pmrseg.jobs.networks import Predictor
     from pmrseg.models.library import find_model, model_files
