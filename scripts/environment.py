@@ -88,3 +88,8 @@ def environment(binding: str, *extras: str) -> Path:
         run(uv, "pip", "install", "--quiet", "--python", folder, "--editable", wanted, cwd=ROOT)
         stamp.write_text(digest)
     return programs_in(folder)
+
+
+def developer_environment() -> Path:
+    """Set up the environment that tests, checks and builds the manual, and return its programs."""
+    return environment("pyqt6", "test-all", "lint", "docs")

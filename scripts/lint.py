@@ -1,8 +1,8 @@
 """Set everything up, and check style, types, layering and the manifest: python3 scripts/lint.py"""
 
-from environment import ROOT, environment, run
+from environment import ROOT, developer_environment, run
 
-programs = environment("pyqt6", "test-all", "lint")
+programs = developer_environment()
 for program, *arguments in (
     ("ruff", "check"),
     ("ruff", "format", "--check"),

@@ -9,7 +9,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from environment import QT_PACKAGES, ROOT, environment, install_system_packages
+from environment import (
+    QT_PACKAGES,
+    ROOT,
+    developer_environment,
+    environment,
+    install_system_packages,
+)
 
 SCREEN = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24"] if sys.platform == "linux" else []
 ON_BOTH = [f"tests/journeys/test_{name}.py" for name in ("main_job", "correcting")]
@@ -24,7 +30,7 @@ def passes(programs, *tests: str, screen: bool = False) -> bool:
 
 
 install_system_packages([*QT_PACKAGES, "xvfb", "xauth"])
-qt6 = environment("pyqt6", "test-all", "lint")
+qt6 = developer_environment()
 with ThreadPoolExecutor(1) as pool:
     beside = [
         pool.submit(passes, qt6, "tests", "--ignore=tests/journeys", "--ignore=tests/stress"),
