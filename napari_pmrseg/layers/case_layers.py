@@ -24,7 +24,6 @@ from napari_pmrseg.layers.undo import perform, report_moves
 from napari_pmrseg.layers.view import View
 from pmrseg.core.case import Case
 from pmrseg.core.classes import MAX_CLASSES, Classes
-from pmrseg.imaging.display import is_ct
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.limits import check_claim
 from pmrseg.session.open_case import OpenCase
@@ -87,7 +86,7 @@ class Layers:
 
     def chosen_window(self) -> tuple[float, float] | None:
         """The range of a CT's values that is on screen."""
-        ct = self._review.source and is_ct(self._review.source.scan)
+        ct = self._review.source and self._review.source.scan.is_ct
         return tuple(self.image.contrast_limits) if ct and self.image is not None else None
 
     def line_px(self) -> int:

@@ -3,7 +3,7 @@
 from napari_pmrseg.dialogs import prompts
 from napari_pmrseg.widgets import Section, fill, row
 from napari_pmrseg.workspace import Workspace
-from pmrseg.imaging.display import CT_WINDOWS, display_range, is_ct
+from pmrseg.imaging.display import CT_WINDOWS, display_range
 
 _AXIS_WORDS = {"T": "time", "Z": "slices", "F": "frames", "C": "channels", "S": "colour"}
 
@@ -26,7 +26,7 @@ class ReadingOptions(Section):
             self.hide()
             return
         scan = case.scan
-        windows = ["", *CT_WINDOWS] if is_ct(scan) else []
+        windows = ["", *CT_WINDOWS] if scan.is_ct else []
         fill(self.window_choice, [(f"{w or 'Default'} window", w) for w in windows], self._window)
 
         names = ["Red", "Green", "Blue"] if "S" in scan.axes else []
@@ -56,7 +56,7 @@ class ReadingOptions(Section):
             self.workspace.layers.set_window(CT_WINDOWS.get(name) or display_range(source.scan))
 
     def _keep_window(self) -> None:
-        if self._window and self.review.source and is_ct(self.review.source.scan):
+        if self._window and self.review.source and self.review.source.scan.is_ct:
             self._set_window(self._window)
 
     def _set_channel(self, channel: int | None) -> None:

@@ -7,13 +7,13 @@ from pmrseg.imaging.display import CT_WINDOWS, display_range
 from pmrseg.io.overlay import overlay
 from samples import phantom
 
-AIR_AND_BONE = np.where(phantom(), 900, -1000)
+CHEST = np.where(phantom(), 40, -1000)
 
 
 def test_ct_gets_a_ct_window_unless_its_file_has_one():
-    assert display_range(Scan(AIR_AND_BONE, "ZYX")) == CT_WINDOWS["Soft tissue"]
-    assert display_range(Scan(AIR_AND_BONE, "ZYX", modality="CT", window=(0, 80))) == (0, 80)
-    assert display_range(Scan(AIR_AND_BONE, "ZYX", modality="MR")) == (-1000, 900)
+    assert display_range(Scan(CHEST, "ZYX")) == CT_WINDOWS["Soft tissue"]
+    assert display_range(Scan(CHEST, "ZYX", modality="CT", window=(0, 80))) == (0, 80)
+    assert display_range(Scan(CHEST, "ZYX", modality="MR")) == (-1000, 40)
 
 
 @pytest.mark.parametrize("value", [0, 7, np.nan])

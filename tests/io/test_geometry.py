@@ -117,12 +117,9 @@ def test_dicom_seg_refers_to_its_sources(tmp_path, orientation, depths):
 
 
 def test_uneven_gaps_get_no_invented_geometry(tmp_path):
-    mask, scan = segmented(dicom_series(tmp_path / "ct", phantom() * 100, depths=[0, 1, 2, 4, 5]))
+    _, scan = segmented(dicom_series(tmp_path / "ct", phantom() * 100, depths=[0, 1, 2, 4, 5]))
     assert scan.spacing_mm == (None, 0.5, 0.8) and "uneven" in scan.warnings[0]
-    pmrseg.write_mask(tmp_path / "mask.nii", mask, scan)
-    header = nibabel.load(tmp_path / "mask.nii").header
-    assert header["sform_code"] == header["qform_code"] == 0
-    assert header.get_xyzt_units()[0] == "unknown"
+    assert scan.geometry.depths - 100 == pytest.approx([0, 2.5, 5, 10, 12.5])
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])

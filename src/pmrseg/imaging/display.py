@@ -13,36 +13,34 @@ CT_WINDOWS = {  # darkest and brightest, in Hounsfield units
 }
 
 
-def is_ct(scan: Scan) -> bool:
-    """NIfTI and TIFF do not say, but only CT reaches from air to soft tissue with these values."""
-    if scan.channels > 1 or scan.modality:
-        return scan.channels == 1 and scan.modality == "CT"
-    low, high = scan.value_range
-    return -3100 < low < -900 and 30 < high < 3100
-
-
 def display_range(scan: Scan) -> tuple[float, float]:
+    """Choose the darkest and the brightest value to show at first."""
     if scan.window:
         return scan.window
-    if is_ct(scan):
-        return CT_WINDOWS["Soft tissue"]
+    if scan.is_ct:
+        return scan.units.from_hounsfield(CT_WINDOWS["Soft tissue"])
     return (0.0, 255.0) if "S" in scan.axes and scan.pixels.dtype == np.uint8 else scan.value_range
 
 
 def seen_range(scan: Scan, window: tuple[float, float]) -> tuple[float, float]:
-    """A range of the file's values, in those of `scan.picture`."""
+    """Convert a range of the file's values to those of `scan.picture`."""
     return (-window[1], -window[0]) if scan.invert_for_display else window
 
 
 def shown(scan: Scan, plane: Index, step: int = 1) -> np.ndarray:
-    """(H, W, 3) uint8 of every `step`th pixel, as the viewer shows a plane at first."""
+    """Draw every `step`th pixel of a plane as (H, W, 3) uint8, as the viewer shows it at first."""
     low, high = seen_range(scan, display_range(scan))
-    values = np.nan_to_num(scan.picture(plane)[::step, ::step].astype(np.float32))
+    thinned = slice(None, None, step)
+    values = np.nan_to_num(scan.picture((*plane, thinned, thinned)).astype(np.float32))
     shade = np.atleast_3d((values - low) * (255 / (high - low))).clip(0, 255)
     return np.broadcast_to(shade, (*values.shape[:2], 3)).astype(np.uint8, order="C")
 
 
 def ct_window(scan: Scan, chosen: tuple[float, float] | None) -> tuple[float, float] | None:
-    """The values of `scan.picture` that matter. Beside air and bone, soft tissue is all alike."""
-    window = chosen or (display_range(scan) if is_ct(scan) else None)
-    return window and seen_range(scan, window)
+    """Give the range of `scan.picture` that matters in a CT, or the range that the user chose.
+
+    Beside air and bone, soft tissue would look all alike.
+    """
+    if chosen is None and not scan.is_ct:
+        return None
+    return seen_range(scan, chosen or display_range(scan))

@@ -1,7 +1,7 @@
 """An image with what is known about it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,147 +11,288 @@ import numpy as np
 
 from pmrseg.core.errors import ImageError
 from pmrseg.core.progress import OnProgress, subrange
+from pmrseg.imaging.axes import arranged, guess_axes
+from pmrseg.imaging.geometry import Geometry, Spacing, is_usable, known_spacing
 from pmrseg.imaging.intensity import robust_range, sample_stride
+from pmrseg.imaging.units import Units
 
 MAX_MM = 10_000  # for a pixel that is calibrated by hand
 type Index = tuple[int, ...]
-type Spacing = tuple[float | None, ...]
+type Region = tuple[int | slice, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """Pixels as they are shown: upright, and with colour last.
+    """An image's pixels as they are shown, upright and with colour last.
 
-    `axes` has a letter for each axis: T time, Z slice, F frame, C channel, Y row, X column and
-    S red-green-blue. `spacing_mm` is (row, column) or (slice, row, column), with None for what
-    the file does not say.
+    Attributes
+    ----------
+    pixels : ndarray
+        The values, after any rescaling that the file asks for.
+    axes : str
+        A letter for each axis of `pixels`: T time, Z slice, F frame, C channel, Y row, X column,
+        and S for red, green and blue.
+    spacing_mm : tuple or None
+        The size of a pixel as (row, column), or of a voxel as (slice, row, column). The distance
+        between slices is None if it is unknown or uneven.
+    geometry : Geometry or None
+        Where each voxel lies in the patient, if the file says.
+    warnings : tuple of str
+        What the user should know about how the file was read. They name no file.
     """
 
     pixels: np.ndarray
     axes: str
     spacing_mm: Spacing | None = None
+    geometry: Geometry | None = None
+    pixel_aspect: float = 1.0  # a pixel's height over its width, where its size is unknown
+    directions: tuple[str, str] | None = None  # where columns and rows run to, as in ("L", "P")
     invert_for_display: bool = False  # the file says that low values are white
     axes_guessed: bool = False
     channel: int | None = None  # the one that a model sees; None for all
-    affine: np.ndarray | None = None  # (column, row, slice) to the patient's RAS millimetres
-    directions: tuple[str, str] | None = None  # where columns and rows run to, as in ("L", "P")
     window: tuple[float, float] | None = None  # the display range that the file asks for
     modality: str = ""
     description: str = ""
     patient: str = field(default="", repr=False)  # to keep a patient's cases together; never stored
     warnings: tuple[str, ...] = ()
-    kind: Literal["array", "picture", "tiff", "dicom", "nifti"] = "array"
+    kind: Literal["array", "picture", "tiff", "dicom", "nifti", "nrrd"] = "array"
     files: tuple[Path, ...] = ()  # in slice order
+    # How the files store what is shown, so that an export can follow them.
+    stored_frames: np.ndarray | None = None  # DICOM: each plane's frame, counted over all files
+    stored_turn: np.ndarray | None = None  # NIfTI and NRRD: nibabel's turn from stored to shown
+    stored_axes: str = ""  # TIFF: the order of the file's axes, if the channels were moved
+    known_units: Units | None = None  # of a scan that was made from another
 
     @classmethod
-    def from_array(cls, pixels: np.ndarray, axes: str | None = None) -> Self:
-        """Unless `axes` says otherwise, a last axis of up to 4 is colour and others are slices."""
+    def from_array(
+        cls,
+        pixels: np.ndarray,
+        axes: str | None = None,
+        spacing_mm: Sequence[float] | None = None,
+        affine: np.ndarray | None = None,
+    ) -> Self:
+        """Make a scan of a plain array.
+
+        Parameters
+        ----------
+        pixels : ndarray
+            Two to five axes of numbers.
+        axes : str, optional
+            A letter for each axis, as in "CYX". By default, a last axis of up to 4 is colour or
+            channels, and leading axes are slices.
+        spacing_mm : sequence of float, optional
+            The size of a pixel as (row, column), or of a voxel as (slice, row, column).
+        affine : (4, 4) ndarray, optional
+            From (column, row, slice) to the patient's RAS millimetres. It sets the spacing too.
+
+        Returns
+        -------
+        Scan
+        """
         pixels = np.asarray(pixels)
         if pixels.dtype.kind not in "buif" or not 2 <= pixels.ndim <= 5 or not pixels.size:
             raise ImageError(
                 f"An image is 2 to 5 axes of numbers, not {pixels.dtype} of shape {pixels.shape}."
             )
-        pixels, named = arranged(pixels, axes or _guess_axes(pixels.shape))
-        return cls(pixels, named, axes_guessed=axes is None and pixels.ndim > 2)
+        pixels, named = arranged(pixels, axes or guess_axes(pixels.shape))
+        spacing = None if spacing_mm is None else known_spacing(*spacing_mm)
+        scan = cls(pixels, named, spacing, axes_guessed=axes is None and pixels.ndim > 2)
+        if affine is None:
+            return scan
+        affine = np.asarray(affine, float)
+        if affine.shape != (4, 4) or not is_usable(affine):
+            raise ImageError("An affine is 4 by 4 finite numbers that give a voxel some volume.")
+        return scan.placed(Geometry(affine, pixels.shape[named.find("Z")] if "Z" in named else 1))
+
+    def placed(self, geometry: Geometry) -> Self:
+        """Give the same pixels a place in the patient, and the spacing that follows from it."""
+        spacing = geometry.spacing_mm if "Z" in self.axes else geometry.spacing_mm[1:]
+        across, down, _ = geometry.directions
+        return replace(self, geometry=geometry, spacing_mm=spacing, directions=(across, down))
+
+    @property
+    def affine(self) -> np.ndarray | None:
+        """The (4, 4) map from (column, row, slice) to RAS millimetres, if the file has one."""
+        return self.geometry.affine if self.geometry else None
 
     @property
     def mask_axes(self) -> str:
+        """The axes that a mask has, which are all but channel and colour."""
         return self.axes.replace("C", "").replace("S", "")
 
     @property
     def mask_shape(self) -> Index:
+        """The shape that a mask of this scan has."""
         return tuple(self.pixels.shape[self.axes.index(axis)] for axis in self.mask_axes)
 
     @property
     def mask_spacing_mm(self) -> Spacing:
-        """One entry for each axis of the mask."""
+        """The spacing along each axis of the mask, with None where it is unknown."""
         known = dict(zip("XYZ", reversed(self.spacing_mm or ()), strict=False))
         return tuple(known.get(axis) for axis in self.mask_axes)
 
     @property
+    def display_scale(self) -> tuple[float, ...]:
+        """How long to draw a step along each axis of the mask, so that shapes look right."""
+        fallback = {"Y": self.pixel_aspect}
+        if self.geometry and self.spacing_mm:
+            fallback["Z"] = self.geometry.voxel_size[0]
+        spacing = zip(self.mask_axes, self.mask_spacing_mm, strict=True)
+        return tuple(mm or fallback.get(axis, 1.0) for axis, mm in spacing)
+
+    @property
+    def mask_directions(self) -> tuple[str | None, ...]:
+        """The side of the patient towards which each axis of the mask runs, where it is known."""
+        known = dict(zip("XY", self.directions or (), strict=False))
+        if known and self.geometry:
+            known["Z"] = self.geometry.directions[2]
+        return tuple(known.get(axis) for axis in self.mask_axes)
+
+    @property
+    def is_volume(self) -> bool:
+        """Whether the planes are slices of one body, and not moments in time."""
+        return self.mask_axes.endswith("ZYX") and self.mask_shape[-3] > 1
+
+    @property
     def channels(self) -> int:
+        """The number of values that each pixel has."""
         return self.pixels.size // math.prod(self.mask_shape)
 
     @cached_property
     def value_range(self) -> tuple[float, float]:
         """The darkest and the brightest value, less a few outliers."""
-        stride = sample_stride(*self.mask_shape[-2:])
-        steps = (
-            stride if axis in "YX" else max(1, length // 8)
-            for axis, length in zip(self.axes, self.pixels.shape, strict=True)
+        return robust_range(self.pixels[self._thinning(self.axes)])
+
+    @cached_property
+    def units(self) -> Units:
+        """The unit of the values, settled once for the whole case."""
+        if self.known_units:
+            return self.known_units
+        sample = self.picture(self._thinning(self.mask_axes))
+        corners = tuple(slice(None, None, max(1, length - 1)) for length in self.mask_shape)
+        units = Units.of(sample, self.picture(corners), self.modality)
+        if self.channels > 1 or self.invert_for_display:
+            return replace(units, name="unknown")
+        return units
+
+    @property
+    def is_ct(self) -> bool:
+        """Whether the values are CT numbers."""
+        return self.units.name == "HU"
+
+    def in_hounsfield(self) -> Scan:
+        """Give the scan in Hounsfield units: exactly for a CT, and by estimate for the rest."""
+        units = self.units
+        if (units.water, units.per_hounsfield) == (0, 1):
+            return self
+        pixels = units.to_hounsfield(self.picture())
+        return replace(
+            self,
+            pixels=pixels,
+            axes=(self.mask_axes + "S")[: pixels.ndim],
+            channel=None,
+            invert_for_display=False,
+            window=None,
+            known_units=Units(units.name),
         )
-        return robust_range(self.pixels[tuple(slice(None, None, step) for step in steps)])
 
     def planes(self) -> Iterator[Index]:
-        """Each 2D plane's index in the mask. A picture has one plane, with the index ()."""
+        """Yield each 2D plane's index in the mask. A picture has one plane, with the index ()."""
         return np.ndindex(self.mask_shape[:-2])
 
-    def picture(self, index: Index = ()) -> np.ndarray:
-        """One plane as a model sees it: (H, W) or (H, W, 3), with high values bright."""
+    def values(self, index: Region = ()) -> np.ndarray:
+        """Read a plane or a region, in the file's own values.
+
+        Parameters
+        ----------
+        index : tuple of int or slice
+            An index into the mask, such as ``(k,)`` for a slice or ``(k, rows, columns)`` for a
+            part of it.
+
+        Returns
+        -------
+        ndarray
+            The shape that ``mask[index]`` has, with a last axis of 3 for colour. Of several
+            channels it has the chosen one, or else their mean.
+        """
         if "C" in self.axes:
-            channels = np.moveaxis(self.pixels, self.axes.index("C"), -3)[index]
-            plane = channels.mean(0) if self.channel is None else channels[self.channel]
-        else:
-            plane = self.pixels[index]
-            if "S" in self.axes and self.channel is not None:
-                plane = plane[..., self.channel]
-        return -plane.astype(np.float32) if self.invert_for_display else np.asarray(plane)
+            channels = np.moveaxis(self.pixels, self.axes.index("C"), -1)[index]
+            return channels.mean(-1) if self.channel is None else channels[..., self.channel]
+        if "S" in self.axes and self.channel is not None:
+            return self.pixels[index][..., self.channel]
+        return self.pixels[index]
+
+    def picture(self, index: Region = ()) -> np.ndarray:
+        """Read a plane or a region as `values` does, but with what is shown bright being high."""
+        values = self.values(index)
+        return -values.astype(np.float32) if self.invert_for_display else values
 
     def read_as(self, axes: str | None = None, channel: int | None = None) -> Scan:
-        """The same pixels with other meanings for their axes, or with one channel chosen."""
-        scan = self
-        if axes and axes != self.axes:
-            pixels, axes = arranged(self.pixels, axes)
-            in_plane = self.spacing_mm and self.spacing_mm[-2:]
-            scan = replace(self, pixels=pixels, axes=axes, spacing_mm=in_plane, affine=None)
+        """Give the same pixels other meanings for their axes, or choose one channel.
+
+        Parameters
+        ----------
+        axes : str, optional
+            A letter for each axis, in the order of the file's array.
+        channel : int, optional
+            The channel or colour that a model sees, counted from 0.
+
+        Returns
+        -------
+        Scan
+        """
+        scan = self._with_axes(axes) if axes and axes != self.axes else self
         if channel is not None and not 0 <= channel < scan.channels:
             raise ImageError(f"There is no channel {channel}: they are 0 to {scan.channels - 1}.")
-        return replace(scan, channel=channel)
+        return scan if channel == scan.channel else replace(scan, channel=channel)
 
     def possible_axes(self) -> list[str]:
-        """What the user may say instead: only these formats leave room for doubt."""
+        """List the readings that `read_as` may be asked for, the present one first."""
         if self.kind not in ("array", "tiff") or self.pixels.ndim == 2:
             return [self.axes]
         stacked = {3: ["ZYX", "CYX"], 4: ["TZYX", "ZCYX", "CZYX"], 5: ["TZCYX", "TCZYX"]}
         if self.axes.endswith("S"):
             others = ["YXZ"] if self.pixels.ndim == 3 else []
+        elif self.stored_axes:
+            others = [self.stored_axes.replace("Z", "T").replace("C", "Z")]
+            others.append(stacked[self.pixels.ndim][0])
         else:
-            others = stacked[self.pixels.ndim] + ["SYX"] * (self.pixels.shape[:-2] == (3,))
+            others = stacked[self.pixels.ndim].copy()
+            if self.pixels.shape[:-2] == (3,):
+                others.append("SYX")
         return list(dict.fromkeys([self.axes, *others]))
 
+    def _with_axes(self, axes: str) -> Scan:
+        stored = self.pixels.transpose([self.axes.index(a) for a in self.stored_axes or self.axes])
+        pixels, named = arranged(stored, axes)
+        renamed = all(axes.find(axis) == self.axes.find(axis) for axis in "YX")
+        if not renamed and self.kind in ("dicom", "nifti", "nrrd"):
+            raise ImageError(
+                f"This file says which axes are its rows and columns: they are {self.axes}, and "
+                "only those before YX can be given another meaning."
+            )
+        spacing = self.spacing_mm
+        if spacing and not (renamed and axes.find("Z") == self.axes.find("Z")):
+            spacing = spacing[-2:]
+        geometry = self.geometry if renamed else None
+        return replace(
+            self, pixels=pixels, axes=named, spacing_mm=spacing, geometry=geometry, stored_axes=""
+        )
 
-def _guess_axes(shape: Index) -> str:
-    last = "" if len(shape) == 2 else {1: "C", 2: "C", 3: "S", 4: "S"}.get(shape[-1], "")
-    return ["", "Z", "TZ", "TZC"][len(shape) - 2 - len(last)] + "YX" + last
-
-
-def arranged(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
-    """Pixels in native byte order and their axes, ending in YX or YXS, with no alpha."""
-    valid = len(set(axes)) == len(axes) == pixels.ndim and {*"YX"} <= {*axes} <= {*"TZFCYXS"}
-    if not valid or {*"CS"} <= {*axes}:
-        raise ImageError(f"The axes '{axes}' do not describe an image of shape {pixels.shape}.")
-    if "S" in axes and pixels.shape[axes.index("S")] not in (3, 4):
-        raise ImageError(f"A colour axis holds 3 or 4 values, not {pixels.shape[axes.index('S')]}.")
-    order = "".join(sorted(axes, key="YXS".find))
-    pixels = pixels.transpose([axes.index(axis) for axis in order])
-    if "S" in order:
-        pixels = pixels[..., :3]
-    if "C" in order and pixels.shape[order.index("C")] == 1:
-        pixels, order = pixels.squeeze(order.index("C")), order.replace("C", "")
-    dtype = np.uint8 if pixels.dtype == bool else pixels.dtype.newbyteorder("=")
-    return pixels.astype(dtype, copy=False), order
-
-
-def known_spacing(*millimetres: float | None) -> Spacing | None:
-    """A spacing in which 0, a negative number or NaN is unknown."""
-    spacing = tuple(float(mm) if mm and 0 < mm < math.inf else None for mm in millimetres)
-    return spacing if all(spacing[-2:]) else None
+    def _thinning(self, axes: str) -> Region:
+        """Give an index over some axes that keeps just enough pixels for statistics."""
+        stride = sample_stride(*self.mask_shape[-2:])
+        steps = []
+        for axis in axes:
+            length = self.pixels.shape[self.axes.index(axis)]
+            steps.append(slice(None, None, stride if axis in "YX" else max(1, length // 8)))
+        return tuple(steps)
 
 
 def by_plane(
     scan: Scan, of_plane: Callable[[Index, OnProgress], np.ndarray], on_progress: OnProgress
 ) -> np.ndarray:
-    """An array of the mask's shape, from a function that gives each plane of it."""
+    """Build an array of the mask's shape from a function that gives each plane of it."""
     first, *rest = planes = list(scan.planes())
     found = of_plane(first, subrange(on_progress, 0, len(planes)))
     if not rest:

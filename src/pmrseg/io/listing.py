@@ -107,7 +107,8 @@ def _single(file: _File, series_uid: str = "") -> Case:
 
 
 def _add_dicom(files: list[_File], masks: bool, listing: Listing, on_progress: OnProgress) -> None:
-    from pmrseg.io.dicom.series import inspect, stacks  # pydicom is slow to import
+    from pmrseg.io.dicom.instance import inspect  # pydicom is slow to import
+    from pmrseg.io.dicom.series import stacks
 
     by_path = {file.path: file for file in files}
     by_folder = defaultdict(list)
@@ -117,7 +118,7 @@ def _add_dicom(files: list[_File], masks: bool, listing: Listing, on_progress: O
         except ImageError as error:
             listing.problems.append(str(error))
             continue
-        if instance and (masks or file.asked_for or not instance.is_segmentation):
+        if instance and (masks or file.asked_for or not instance.is_mask):
             by_folder[file.path.parent].append(instance)
         elif file.asked_for:
             listing.problems.append(f"{file.path.name} is DICOM, but holds no image.")

@@ -12,7 +12,9 @@ from nibabel.affines import apply_affine, voxel_sizes
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from pmrseg.core.errors import ImageError
-from pmrseg.imaging.scan import Scan, arranged, known_spacing
+from pmrseg.imaging.axes import arranged
+from pmrseg.imaging.geometry import Geometry, known_spacing
+from pmrseg.imaging.scan import Scan
 from pmrseg.io.limits import check_claim
 
 _MM_PER_UNIT = {"mm": 1.0, "unknown": 1.0, "micron": 1e-3, "meter": 1e3}
@@ -47,7 +49,9 @@ def read_nifti(path: Path) -> Scan:
     return Scan(
         *arranged(np.ascontiguousarray(pixels), axes),
         spacing_mm=known_spacing(*sizes["Z" not in axes :]) if calibrated else None,
-        affine=affine if placed else None,
+        geometry=Geometry(affine, pixels.shape[axes.find("Z")] if "Z" in axes else 1)
+        if placed
+        else None,
         directions=turns.aff2axcodes(affine)[:2] if placed and calibrated else None,
     )
 

@@ -12,7 +12,8 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pmrseg.core.classes import MAX_CLASSES
 from pmrseg.core.errors import ImageError
-from pmrseg.imaging.scan import Scan, arranged
+from pmrseg.imaging.axes import arranged
+from pmrseg.imaging.scan import Scan
 from pmrseg.io.limits import check_claim, too_many_pixels
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "PPM")

@@ -10,7 +10,9 @@ import tifffile
 from PIL import Image
 from tifffile import PHOTOMETRIC
 
-from pmrseg.imaging.scan import Scan, Spacing, arranged, known_spacing
+from pmrseg.imaging.axes import arranged
+from pmrseg.imaging.geometry import Spacing, known_spacing
+from pmrseg.imaging.scan import Scan
 from pmrseg.io.kinds import WHOLE_SLIDE, refusal
 from pmrseg.io.limits import check_claim
 from pmrseg.io.picture import upright

@@ -13,8 +13,8 @@ from pydicom.sr.codedict import codes
 
 from pmrseg.core.errors import ImageError
 from pmrseg.imaging.scan import Scan
-from pmrseg.io.dicom import geometry
-from pmrseg.io.dicom.image import frame_count, read_header
+from pmrseg.io.dicom.frames import frame_places, orientation
+from pmrseg.io.dicom.header import frame_count, read_header
 
 _MAKER = "PMR Segment"
 # The standard wants these present, if only empty. Anonymisers often remove them.
@@ -37,7 +37,7 @@ def encode_dicom_seg(
         raise ImageError(
             "DICOM-SEG cannot refer to an outdated or private type of DICOM: choose TIFF or NIfTI."
         )
-    placed = geometry.is_placed(sources[0])
+    placed = frame_places(sources[0])
     if labels.ndim > 2 and not placed:
         raise ImageError(
             "DICOM-SEG needs to know where each frame lies, and this file does not say: "
@@ -96,7 +96,7 @@ def _as_source(dataset: Dataset) -> Dataset:
     ):
         if old_separator in (value := dataset.get(keyword) or ""):
             setattr(dataset, keyword, value.replace(old_separator, ""))
-    if "FrameOfReferenceUID" not in dataset and geometry.is_placed(dataset):
+    if "FrameOfReferenceUID" not in dataset and frame_places(dataset):
         dataset.FrameOfReferenceUID = uid.generate_uid(entropy_srcs=[dataset.SeriesInstanceUID])
     return dataset
 
@@ -132,5 +132,5 @@ def read_dicom_seg(path: Path, scan: Scan) -> np.ndarray:
 
 def _same_plane(segmentation: Dataset, source: Dataset) -> bool:
     """Many writers do not say that they kept the source's grid, so look for ourselves."""
-    ours, theirs = geometry.orientation(source), geometry.orientation(segmentation)
+    ours, theirs = orientation(source), orientation(segmentation)
     return ours is not None and theirs is not None and np.allclose(ours, theirs, atol=1e-3)
