@@ -44,8 +44,9 @@ def install_wheels(site_packages: Path, platform: str, *, cuda: bool) -> None:
 
 
 def remove_unused(site_packages: Path) -> None:
-    """Delete Qt's GPL parts, torch's C++ headers, and commands that name the builder's Python."""
+    """Delete Qt's GPL parts, torch's compiler, and commands that name the builder's Python."""
     unused = [site_packages / "bin", site_packages / "torch" / "include"]
+    unused += site_packages.glob("triton*")
     for pattern in UNUSED_QT:
         unused += (site_packages / "PySide6").rglob(pattern, case_sensitive=False)
     for path in unused:

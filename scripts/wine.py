@@ -15,7 +15,7 @@ from environment import PYTHON, ROOT, find_uv, install_system_packages, run
 
 FOLDER = ROOT / f".venv-wine-{PYTHON}"
 WINDOWS_PYTHON = FOLDER / "python"
-SHORT = ["tests/platforms"]
+SHORT = ["tests/platforms/test_windows.py", "-m", "not slow"]
 WITHOUT_WINDOWS = ["tests", "--ignore=tests/journeys", "--ignore=tests/stress"]
 # These come with Windows' Python, and are more complete than Wine's own.
 MICROSOFT_LIBRARIES = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,vcomp140"

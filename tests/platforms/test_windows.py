@@ -1,0 +1,175 @@
+"""The main job on Windows, and its rules for files. `scripts/wine.py` runs these on Linux."""
+
+import errno
+import os
+import random
+import stat
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from platforms.keep_saving import approves, mask_of
+from platforms.user import User
+from samples import cell_folders, cell_image, dice, save
+
+pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows, or scripts/wine.py")
+
+TESTS = Path(__file__).parents[1]
+AWKWARD_NAME = "København 眼底 [1]"
+LONGEST_FILE, LONGEST_FOLDER = 259, 247  # unless an administrator has allowed long paths
+HOLD_FILES = """
+import pathlib, sys, time
+paths = [path for path in pathlib.Path(sys.argv[1]).rglob("*") if path.is_file()]
+files = [path.open("rb") for path in paths]
+print(len(files), flush=True)
+time.sleep(1.5)
+"""
+
+
+def run_command(*arguments):
+    command = [sys.executable, "-c", "from pmrseg.cli import app; app()", *arguments]
+    done = subprocess.run(command, capture_output=True, errors="replace")
+    assert done.returncode == 0, done.stderr
+
+
+def read_png(path):
+    with Image.open(path) as picture:
+        return np.array(picture) > 0
+
+
+def correct_approve_and_reopen(folder):
+    with User(folder) as user:
+        user.mask[5:9, 5:9] = 1
+        user.approve()
+    with User(folder) as user:
+        assert user.approved and user.mask.sum() == 16
+
+
+@contextmanager
+def short_paths_only():
+    """Refuse long paths as Windows does by default, which Wine does not."""
+    limits = {"open": LONGEST_FILE, "os.rename": LONGEST_FILE, "os.mkdir": LONGEST_FOLDER}
+
+    def refuse(event, arguments):
+        if event not in limits:
+            return
+        for path in arguments[: 2 if event == "os.rename" else 1]:
+            if len(str(path)) > limits[event] and not str(path).startswith("\\\\?\\"):
+                raise FileNotFoundError(errno.ENOENT, "The path is too long", str(path))
+
+    sys.addaudithook(refuse)
+    try:
+        yield
+    finally:
+        limits.clear()  # as an audit hook cannot be removed
+
+
+def test_the_loop_through_the_session(tmp_path):
+    root = cell_folders(tmp_path / AWKWARD_NAME, count=1)
+    truth = cell_image(0)[1]
+    with User(root / "images") as user:
+        user.predict("pmrnet-nuclei")
+        assert dice(user.mask, truth) > 0.85
+        user.mask[:] = truth
+        user.approve()
+
+        user.start_improving(steps=2, crop_px=64)
+        finished = user.improved_model()
+        user.start_improving(steps=None, seconds=3600, crop_px=64)
+        user.stop_improving_after_a_step()
+        stopped = user.improved_model()
+        assert len({"pmrnet-nuclei", finished, stopped}) == 3
+
+        user.export(root / "exported")
+        (exported,) = (root / "exported").glob("*.png")
+        np.testing.assert_array_equal(read_png(exported), truth)
+
+    save(tmp_path / "next" / "cell1.png", cell_image(1)[0])
+    with User(tmp_path / "next") as user:
+        user.predict(stopped)
+        assert dice(user.mask, cell_image(1)[1]) > 0.7
+
+
+def test_the_loop_by_command(tmp_path):
+    root = tmp_path / AWKWARD_NAME
+    images, masks, model = root / "images", root / "masks", root / "mine.safetensors"
+    image, truth = cell_image(0)
+    save(images / "cell.png", image)
+
+    run_command("predict", images, "--model", "pmrnet-nuclei", "--out", masks)
+    (predicted,) = masks.glob("*.png")
+    assert dice(read_png(predicted), truth) > 0.85
+    save(predicted, truth * 255)
+
+    data = ["--images", images, "--masks", masks]
+    run_command("finetune", "--model", "pmrnet-nuclei", *data, "--out", model, "--seconds", "3")
+    run_command("predict", images, "--model", model, "--out", root / "exported")
+    (exported,) = (root / "exported").glob("*.png")
+    assert dice(read_png(exported), truth) > 0.7
+
+
+@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
+def test_kills_lose_nothing_that_was_saved(tmp_path, kills):
+    save(tmp_path / "a.png", cell_image()[0])
+    delays = random.Random(0)
+    for first_turn in range(0, kills * 1000, 1000):
+        command = [sys.executable, "-m", "platforms.keep_saving", tmp_path, str(first_turn)]
+        with subprocess.Popen(command, cwd=TESTS, stdout=subprocess.PIPE) as saver:
+            finished = [saver.stdout.readline()]
+            time.sleep(delays.uniform(0, 0.3))
+            saver.kill()
+            finished += saver.stdout.readlines()
+        last = int(finished[-1])
+
+        with User(tmp_path) as user:
+            shape = user.mask.shape
+            kept = [t for t in (last, last + 1) if np.array_equal(user.mask, mask_of(t, shape))]
+            assert kept, "the mask is the last one saved, or the one that was being saved"
+            assert approves(kept[0]) or not user.approved
+
+
+def test_a_save_waits_for_another_process_that_holds_the_files(tmp_path):
+    save(tmp_path / "a.png", cell_image()[0])
+    with User(tmp_path) as user:
+        user.mask[1, 1] = 1
+        user.save()
+        command = [sys.executable, "-c", HOLD_FILES, tmp_path]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as scanner:
+            assert int(scanner.stdout.readline()) > 1
+            user.mask[2, 2] = 1
+            user.approve()
+    with User(tmp_path) as user:
+        assert user.approved and user.mask.sum() == 2
+
+
+@pytest.mark.parametrize("name", ["a.png", "a" * 90 + ".png"], ids=["long folder", "long name"])
+def test_an_image_with_a_path_of_200_characters_is_approved(tmp_path_factory, name):
+    root = tmp_path_factory.mktemp("long")
+    folder = root / ("d" * (200 - len(str(root / "d" / name)) + 1))
+    assert len(str(save(folder / name, cell_image()[0]))) == 200
+    with short_paths_only():
+        with pytest.raises(FileNotFoundError):
+            (folder / ("x" * 160)).write_bytes(b"")
+        correct_approve_and_reopen(folder)
+
+
+def test_a_folder_with_the_read_only_attribute_takes_work(tmp_path, monkeypatch):
+    """Windows sets that attribute on Documents and Pictures, and ignores it. Wine drops it."""
+    folder = tmp_path / "Pictures"
+    save(folder / "a.png", cell_image()[0])
+    real_stat = os.stat
+
+    def stat_with_attribute(path, **options):
+        result = real_stat(path, **options)
+        if str(path).endswith(folder.name):
+            return os.stat_result((stat.S_IFDIR | 0o555, *result[1:]))
+        return result
+
+    monkeypatch.setattr(os, "stat", stat_with_attribute)
+    correct_approve_and_reopen(folder)

@@ -1,0 +1,78 @@
+"""Drives `pmrseg.session` as the panel does, with no window."""
+
+import time
+
+from pmrseg.session.exchange import export_masks
+from pmrseg.session.models.finetuning import Finetuning
+from pmrseg.session.models.prediction import Modelling
+from pmrseg.session.review import Review
+
+PATIENCE_SECONDS = 200
+
+
+class User:
+    def __init__(self, folder):
+        self.review = Review()
+        self.review.open_paths([folder])
+        self.settle()
+        self.modelling = self.finetuning = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.review.put_away()
+        if self.modelling:
+            self.modelling.close()
+
+    @property
+    def mask(self):
+        return self.review.open.mask
+
+    @property
+    def approved(self):
+        return self.review.open.record.status == "approved"
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not condition():
+            assert time.monotonic() < deadline, "waited in vain"
+            self.review.tick()
+            assert self.review.notice.level == "info", self.review.notice.text
+            time.sleep(0.005)
+
+    def settle(self):
+        self.wait_until(lambda: not self.review.jobs.running)
+
+    def go_to(self, row):
+        self.review.go_to(row)
+        self.settle()
+
+    def predict(self, model):
+        self.modelling = self.modelling or Modelling(self.review)
+        self.modelling.choose(model)
+        self.modelling.predict()
+        self.settle()
+
+    def save(self):
+        self.review.save()
+
+    def approve(self):
+        self.review.open.approve([0])
+
+    def start_improving(self, **options):
+        self.finetuning = self.finetuning or Finetuning(self.review, self.modelling)
+        self.finetuning.options = self.finetuning.options.model_copy(update=options)
+        self.finetuning.start()
+
+    def stop_improving_after_a_step(self):
+        self.wait_until(lambda: self.finetuning.curves.loss)
+        self.finetuning.stop()
+
+    def improved_model(self):
+        self.settle()
+        return self.finetuning.trial.new.name
+
+    def export(self, folder):
+        export_masks(self.review, self.review.worklist.cases, folder, "png", lambda count: False)
+        self.settle()
