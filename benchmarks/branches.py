@@ -25,7 +25,7 @@ for branches in (1, 2, 3, 4):
     spec = PMRNetSpec(layers=3, branches=branches)
     card = ModelCard(network=spec, classes=["lesion"], preprocessing=square)
     network = new_network(card, seed=0)
-    card = fit(network, card, train, TrainingOptions(seconds=seconds), cpu)
+    card = fit(network, card, [lambda: train], TrainingOptions(seconds=seconds), cpu)
     mean = score(Model(network, card, cpu), test, ignore_progress).mean
     size = sum(parameter.numel() for parameter in network.parameters())
     print(f"{branches} branches: {size} parameters, {card.training.steps} steps,", end=" ")

@@ -16,14 +16,16 @@ from skimage import data
 from timing import race
 
 import pmrseg
-from pmrseg.inference.acceleration.cuda_graph import GraphReplay
+from pmrseg.inference.acceleration.cuda_graph import CudaGraphed
 from pmrseg.inference.acceleration.device import CPU, device_name, fastest_dtype, pick_device
 from pmrseg.inference.acceleration.fusion import fused
+from pmrseg.inference.acceleration.layout import memory_format
 from pmrseg.inference.preprocessing import prepare
 from pmrseg.masks.example import Example
 from pmrseg.models.library import ModelEntry, find_model
 from pmrseg.models.weights import load_network
 from pmrseg.nets import Network, PMRNet
+from pmrseg.training.cache import ExampleCache
 from pmrseg.training.fit import fit
 from pmrseg.training.losses import bce_and_dice
 from pmrseg.training.options import FINETUNE
@@ -61,9 +63,9 @@ def runtimes(network: Network, images: torch.Tensor) -> dict[str, Callable[[], o
 
 
 def time_forward(name: str, plain: Network, images: torch.Tensor) -> None:
-    packed = images.to(device, fastest_dtype(device), memory_format=torch.channels_last)
+    packed = images.to(device, fastest_dtype(device), memory_format=memory_format(device))
     runners = {
-        "ours": partial(mask_of, GraphReplay(fused(plain)), packed),
+        "ours": partial(mask_of, CudaGraphed(fused(plain)), packed),
         "eager": partial(mask_of, plain.to(device), images.to(device)),
     }
     seconds = race(runners | (runtimes(plain, images) if with_peers else {}), rounds=9)
@@ -78,7 +80,10 @@ def time_training(entry: ModelEntry) -> None:
     """Plain is float32 with AdamW, on one batch that it need not even draw."""
     examples, card = [Example(*cell_image(seed, (512, 512))) for seed in range(4)], entry.card
     options = FINETUNE.model_copy(update={"seconds": None, "steps": STEPS})
-    sampler, plain = Sampler(examples, card, options), load_network(entry).to(device).train()
+    sampler, plain = (
+        Sampler(ExampleCache.of(examples, card, options), options),
+        load_network(entry).to(device).train(),
+    )
     batch, optimiser = sampler.batch(0, device), torch.optim.AdamW(plain.parameters())
 
     def plain_steps() -> None:
@@ -95,7 +100,7 @@ def time_training(entry: ModelEntry) -> None:
         fit(
             load_network(entry),
             card,
-            examples,
+            [lambda: examples],
             options,
             device,
             None,
@@ -164,7 +169,7 @@ for entry in bundled:
     image = prepare(picture, own.model_copy(update={"field_px": None})).expand(1, 3, -1, -1)
     time_forward(entry.name, load_network(entry), image.contiguous())
     if entry.card.network.patch > 1:  # these really work at a smaller size
-        images = prepare(picture, own).expand(min(own.views, 4), 3, -1, -1)
+        images = prepare(picture, own).expand(min(own.tta_views, 4), 3, -1, -1)
         time_forward("  as it is used,", load_network(entry), images.contiguous())
 if device != CPU:
     time_forward("the paper's PMR-Net", PMRNet().eval(), torch.rand(1, 3, 512, 512))

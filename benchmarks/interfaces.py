@@ -15,7 +15,6 @@ from PIL import Image
 
 import pmrseg
 from pmrseg.inference.preprocessing import prepare
-from pmrseg.inference.tta import mean_logits
 
 
 def timed(work: Callable[..., object], *arguments: object) -> float:
@@ -66,11 +65,11 @@ def time_folder(name: str, shape: tuple[int, int], count: int = 1000) -> None:
     """Decoding alone and the network alone are timed on a tenth, before and after."""
     folder, model = inputs.photographs(root / f"{shape}", count, shape), pmrseg.load_model(name)
     files, settings = sorted(folder.iterdir())[: count // 20], model.card.preprocessing
-    image = prepare(pmrseg.read_image(files[0]).pixels, settings)[None].to(model.dtype)
+    image = prepare(pmrseg.read_image(files[0]).pixels, settings)[None]
 
     def alone() -> np.ndarray:
         decoding = timed(lambda: [np.asarray(Image.open(path)).shape for path in files])
-        network = timed(lambda: [mean_logits(model._network, image, settings.views) for _ in files])
+        network = timed(lambda: [model.runner(image, settings.tta_views) for _ in files])
         return 10 * np.array([decoding, network])
 
     before = alone()

@@ -24,7 +24,7 @@ from pmrseg.models.library import CLICK_MODEL, find_model
 from pmrseg.models.registry import build_network
 from pmrseg.models.weights import load_network, save_network
 from pmrseg.nets import Network
-from pmrseg.training.loop import descend, training_logits
+from pmrseg.training.loop import run_training, training_logits
 from pmrseg.training.losses import bce_and_dice
 from pmrseg.training.options import TrainingOptions
 from pmrseg.training.schedule import Schedule
@@ -78,7 +78,7 @@ def main(
     steps: int = 24_000,
     device: str = "auto",
 ) -> None:
-    options, where = TrainingOptions(steps=steps, batch=24, rate=6e-3), pick_device(device)
+    options, where = TrainingOptions(steps=steps, batch=24, learning_rate=6e-3), pick_device(device)
     (network, card), scenes = _start(), Scenes(data)
     pool: dict[int, _Episode] = {}
 
@@ -99,7 +99,7 @@ def main(
 
     with Progress() as bar:
         row = bar.add_task(out.stem, total=1)
-        run = descend(
+        run = run_training(
             network, where, loss_at, Schedule(options, len(scenes)),
             lambda progress: bar.update(row, completed=progress.fraction),
             (checkpoints / out.name, options.model_dump_json()),

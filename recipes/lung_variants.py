@@ -27,13 +27,13 @@ def lung_variants(example: Example, rng: np.random.Generator) -> Iterator[Exampl
 
 
 def _waves(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> np.ndarray:
-    """Smooth noise of deviation 1."""
+    """Make smooth noise of deviation 1."""
     waves = ndimage.gaussian_filter(rng.standard_normal(shape), size)
     return waves / waves.std()
 
 
 def _filled(slice_: np.ndarray, lung: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With organs and fat where the lungs were."""
+    """Put organs and fat where the lungs were."""
     organs = np.where(
         _waves(lung.shape, rng.uniform(4, 14), rng) > rng.uniform(-1.5, 0.5), 50, -100
     )
@@ -42,7 +42,7 @@ def _filled(slice_: np.ndarray, lung: np.ndarray, rng: np.random.Generator) -> n
 
 
 def _with_gas(slice_: np.ndarray, gas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Gas is as dark as the air outside, and no vessels run through it."""
+    """Add gas, which is as dark as the air outside, and has no vessels running through it."""
     share = ndimage.gaussian_filter(gas.astype(float), 0.7)
     return slice_ * (1 - share) + share * rng.normal(AIR, rng.uniform(5, 25), gas.shape)
 
@@ -54,7 +54,7 @@ def _abdomen(slice_: np.ndarray, lung: np.ndarray, rng: np.random.Generator) -> 
 
 
 def _head(slice_: np.ndarray, lung: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A skull or a neck, with sinuses or an airway, on a head rest."""
+    """Draw a skull or a neck, with sinuses or an airway, on a head rest."""
     shape = lung.shape
     rows, columns = np.indices(shape) / shape[0] - rng.uniform(0.44, 0.56, (2, 1, 1))
     length = rng.uniform(0.18, 0.46)
@@ -74,7 +74,7 @@ def _head(slice_: np.ndarray, lung: np.ndarray, rng: np.random.Generator) -> np.
 
 
 def _tip(lung: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """What is left of the lungs at their top (their cores) or at their base (their rims)."""
+    """Give what is left of the lungs at their top (their cores) or at their base (their rims)."""
     if rng.random() < 0.5:
         depth = ndimage.distance_transform_edt(lung)
         return depth > rng.uniform(0.35, 0.75) * depth.max()

@@ -22,7 +22,7 @@ _BRIGHT_MEDIAN = 100
 
 
 def _favour_bright_field(example: Example, rng: np.random.Generator) -> Iterator[Example]:
-    """Bright-field images are the minority, and are lost unless they are drawn more often."""
+    """Draw bright-field images more often, as they are the minority and would be lost."""
     bright = np.median(example.picture) > _BRIGHT_MEDIAN
     yield replace(example, weight=1.7) if bright else example
 
@@ -36,6 +36,8 @@ _VARIANTS = {
 
 
 class DataSet(Record):
+    """A public set that a model learns from, with its credit."""
+
     folder: str
     weight: float = 1
     name: str
@@ -55,9 +57,12 @@ class Finish(Record):
 
 
 class Recipe(Record):
+    """All that is needed to train a task's two bundled models."""
+
     purpose: str
     classes: tuple[str, ...]
     terms: str
+    drops_specks: bool = False
     variants: str = "none"  # what else is made of each training image
     teacher: Teacher | None = None
     networks: dict[str, dict[str, int]] = {}  # noqa: RUF012 - pydantic copies it
@@ -76,14 +81,16 @@ class Recipe(Record):
         return self.options.model_copy(update={"steps": self.steps.get(kind, self.options.steps)})
 
     def start(self, kind: str, data: Path) -> tuple[ModelCard, list[Example]]:
-        """The card of an untrained "pmrnet" or "polyresnet", and what it is to learn from."""
-        fields = self.model_dump(include={"purpose", "classes", "terms", "preprocessing"})
+        """Give the card of an untrained "pmrnet" or "polyresnet", and what it is to learn from."""
+        fields = self.model_dump(
+            include={"purpose", "classes", "terms", "preprocessing", "drops_specks"}
+        )
         network = {"kind": kind, **self.networks.get(kind, {})}
         card, examples = ModelCard.model_validate(fields | {"network": network}), []
         for source in self.data:
             dataset = source.open(data, "train")
             credit = source.model_dump(include={"name", "credit", "terms"})
-            card = card.having_learned(DataSource(images=len(dataset), **credit))
+            card = card.with_training_data(DataSource(images=len(dataset), **credit))
             for number, example in enumerate(dataset.examples()):
                 rng = np.random.default_rng([self.options.seed, number])
                 for variant in _VARIANTS[self.variants](example, rng):

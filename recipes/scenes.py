@@ -17,9 +17,9 @@ from pmrseg.interactive.prompts import SIDE, standardised
 from pmrseg.masks.example import Example
 from pmrseg.models.library import find_model
 from pmrseg.models.weights import load_network
-from pmrseg.training.intensity_augmentation import random_factor, vary_look
+from pmrseg.training.intensity_augmentation import augment_intensity, random_factor
 from pmrseg.training.options import Augmentation
-from pmrseg.training.spatial_augmentation import seen_through
+from pmrseg.training.spatial_augmentation import sample_crop
 
 SHARES = {"skin": 0.37, "polyps": 0.33, "nuclei": 0.07, "vessels": 0.05, "lungs": 0.03}
 _LONGEST = {"polyps": 256, "vessels": 700}  # crops are not averaged, so large ones would alias
@@ -153,7 +153,7 @@ def _crop(stack: Tensor, centre: np.ndarray, sides: np.ndarray, rng: np.random.G
         angle = rng.uniform(0, 2 * math.pi)
         axes = axes @ [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
     view = np.column_stack([axes * (sides / size)[:, None], 2 * centre / size - 1])
-    crop = seen_through(view, stack, SIDE)
+    crop = sample_crop(view, stack, SIDE)
     crop[-1] -= 10  # stored from 0, so that what lies off the picture is background
     return crop
 
@@ -161,7 +161,7 @@ def _crop(stack: Tensor, centre: np.ndarray, sides: np.ndarray, rng: np.random.G
 def _any_look(image: Tensor, rng: np.random.Generator) -> Tensor:
     if rng.random() < 0.08:
         image = image.mean(0, keepdim=True)
-    image = vary_look(image, float(image.std()), _LOOK, rng)
+    image = augment_intensity(image, float(image.std()), _LOOK, rng)
     if rng.random() < 0.1:
         image = image[rng.permutation(3)] * rng.choice([-1, 1])
     return image

@@ -20,7 +20,7 @@ from pmrseg.inference.preprocessing import resize
 from pmrseg.masks.example import Example
 from pmrseg.nets import Network, PMRNet
 from pmrseg.training.sampling import Batch
-from pmrseg.training.spatial_augmentation import seen_through
+from pmrseg.training.spatial_augmentation import sample_crop
 
 _MEAN, _DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 _STRIDE = 16  # of the map that imitates
@@ -36,7 +36,7 @@ class Teacher(Record):
         return _Imitation(network, _main_components(self._features(examples, cache)), self.weight)
 
     def _features(self, examples: list[Example], cache: Path) -> Tensor:
-        """(examples, cells, channels). Both networks learn from the same ones."""
+        """Give (examples, cells, channels) features. Both networks learn from the same ones."""
         checksum = array_checksum(np.array([array_checksum(each.picture) for each in examples]))
         path = cache / f"{Path(self.model).name}-{self.side_px}-{checksum}.npy"
         if not path.exists():
@@ -57,7 +57,7 @@ class Teacher(Record):
 
 
 def _main_components(features: Tensor) -> Tensor:
-    """As (examples, components, side, side), half whitened."""
+    """Reduce features to their main components, half whitened, as (examples, C, side, side)."""
     # What a cell has in every picture is its position, which a moved crop cannot tell.
     features = features.sub_(features.mean(0))
     sample = features.flatten(0, 1)[::7]
@@ -80,6 +80,9 @@ class _Imitation(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         side = batch.images.shape[-1] // _STRIDE
-        wanted = [seen_through(view, self._features[index], side) for index, view in batch.origins]
+        wanted = [
+            sample_crop(transform, self._features[index], side)
+            for index, transform in batch.origins
+        ]
         guessed = self.guess(self._maps[..., :side, :side].float())
         return self._weight * F.mse_loss(guessed, torch.stack(wanted).to(guessed))

@@ -4,6 +4,7 @@ DIR holds <set>/train and <set>/test, each with images/ and masks/. The test spl
 once, for the card. Run the same command again to resume.
 """
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -41,17 +42,16 @@ def main(
         with Progress() as bar:
             row = bar.add_task(checkpoint, total=1)
             return fit(
-                network, card, examples, options, where, checkpoints / checkpoint,
+                network, card, [lambda: examples], options, where, checkpoints / checkpoint,
                 lambda progress: bar.update(row, completed=progress.fraction), extra_loss=imitation,
+                cache_bytes=math.inf,  # the teacher finds each example by its place in the cache
             )  # fmt: skip
 
     card = run(card, recipe.options_for(kind), file)
-    if finish := recipe.finish.get(kind):
-        first, finer = (
-            card.training,
-            card.preprocessing.model_copy(update={"field_px": finish.field_px}),
-        )
-        card = card.model_copy(update={"preprocessing": finer, "looks": ()})
+    finish = recipe.finish.get(kind)
+    if finish:
+        first = card.training
+        card = card.with_preprocessing(field_px=finish.field_px).model_copy(update={"domains": ()})
         card = run(card, recipe.options.model_copy(update=finish.options), f"finish-{file}")
         steps, seconds = first.steps + card.training.steps, first.seconds + card.training.seconds
         card = card.model_copy(update={"training": TrainingRun(steps=steps, seconds=seconds)})

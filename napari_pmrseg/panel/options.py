@@ -13,8 +13,11 @@ _STARTS = [("The chosen model", False), ("Nothing", True)]
 # For each list, what each of its choices sets.
 _TRAINING: dict[str, dict[str, dict[str, object]]] = {
     "rate": {
-        "Automatic": {"rate": FINETUNE.rate, "gentle": True},
-        **{f"{rate:g}": {"rate": rate, "gentle": False} for rate in (1e-4, 1e-3, 3e-3, 1e-2)},
+        "Automatic": {"learning_rate": FINETUNE.learning_rate, "adaptive_rate": True},
+        **{
+            f"{rate:g}": {"learning_rate": rate, "adaptive_rate": False}
+            for rate in (1e-4, 1e-3, 3e-3, 1e-2)
+        },
     },
     "loss": {
         "Cross-entropy and Dice": {"loss": "bce+dice"},

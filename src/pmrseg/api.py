@@ -1,7 +1,8 @@
 """The Python interface. See docs/command-line.md."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,33 +15,62 @@ from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.inference.acceleration.device import pick_device
 from pmrseg.inference.evaluation import Evaluation, score
 from pmrseg.inference.predictor import Model
-from pmrseg.io.dataset import Dataset
+from pmrseg.io.dataset import Dataset, NewLabels
 from pmrseg.io.listing import list_cases
 from pmrseg.masks.labels import LabelKind
-from pmrseg.models.card import OWN, DataSource, ModelCard, Preprocessing
+from pmrseg.models.card import OWN_DATA, DataSource, ModelCard, Preprocessing
 from pmrseg.models.library import ModelEntry, find_model
 from pmrseg.models.model_file import check_name
 from pmrseg.models.weights import load_network, save_network
+from pmrseg.training.finetune.holdout import Split
 from pmrseg.training.finetune.initialisation import new_network
-from pmrseg.training.finetune.round import Round
+from pmrseg.training.finetune.round import Round, check_class_count
 from pmrseg.training.finetune.verdict import Verdict
 from pmrseg.training.fit import fit
 from pmrseg.training.options import FINETUNE, PRESETS, TrainingOptions
 
+_FIRST_PIXELS = 2**27  # of a training set are read to settle its labels: about four CT volumes
+
 
 @dataclass(frozen=True)
 class Trained(ModelEntry):
+    """A model file that was just written. It can be passed wherever a model's path can.
+
+    Attributes
+    ----------
+    path : Path
+        The file.
+    card : ModelCard
+        The model's classes, input and origin.
+    dataset : Dataset
+        What it was trained on. Its `unpaired` and `problems` name the files that were left out.
+    verdict : Verdict or None
+        How a fine-tuned model did against the one that it started from.
+    """
+
     dataset: Dataset
-    verdict: Verdict | None = None  # of a fine-tuned model against its parent
+    verdict: Verdict | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)
 
 
 def load_model(model: PathLike, device: str = "auto", *, object_size: float | None = None) -> Model:
-    """A model by its name or its file, on "auto", "cpu", "cuda" or "mps".
+    """Load a model, ready to predict.
 
-    `object_size` is how many pixels wide a typical nucleus is, if that is unlike the model's own.
+    Parameters
+    ----------
+    model : str or path
+        A model's name, or its file.
+    device : {"auto", "cpu", "cuda", "mps"}, optional
+        Where the network runs. If a GPU fails, the CPU takes over with a `GpuFull` warning.
+    object_size : float, optional
+        How many pixels wide a typical object is, if that is unlike the model's own.
+
+    Returns
+    -------
+    Model
+        Its `predict` turns an image into a mask.
     """
     entry = find_model(model).for_objects_of(object_size)
     return Model(load_network(entry), entry.card, pick_device(device))
@@ -56,7 +86,28 @@ def evaluate(
     device: str = "auto",
     on_progress: OnProgress = ignore_progress,
 ) -> Evaluation:
-    """Score a model on the images that have a mask, each over the whole image."""
+    """Score a model on the images that have a mask, each over the whole image.
+
+    Parameters
+    ----------
+    model : str or path
+        A model's name, or its file.
+    images, masks : path
+        The folders of the images and of their masks, which are paired by name.
+    labels : {"classes", "instances"}, optional
+        What the masks' numbers mean. By default that is worked out from the masks.
+    object_size : float, optional
+        How many pixels wide a typical object is, if that is unlike the model's own.
+    device : {"auto", "cpu", "cuda", "mps"}, optional
+        Where the network runs. If a GPU fails, the CPU takes over with a `GpuFull` warning.
+    on_progress : callable, optional
+        It is given a `Progress` now and then, and may raise `Cancelled`.
+
+    Returns
+    -------
+    Evaluation
+        The scores of each case and of each class, and their means.
+    """
     loaded = load_model(model, device, object_size=object_size)
     return score(loaded, _dataset(images, masks, labels), on_progress)
 
@@ -77,28 +128,56 @@ def finetune(
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
 ) -> Trained:
-    """Train a model further, for a minute by default, and write the result to `out`.
+    """Train a model further on your own masks, for a minute by default, and judge the result.
 
-    `classes` names labels 1, 2, ... `regions` is a folder of masks that mark the part of an image
-    to learn from. The result's `verdict` says whether the new model is the better one.
+    Parameters
+    ----------
+    model : str or path
+        A model's name, or its file.
+    images, masks : path
+        The folders of the images and of their masks, which are paired by name.
+    out : path
+        The model file to write, ending in .safetensors.
+    seconds : float, optional
+        How long to train. It takes the place of the budget in `options`.
+    options : TrainingOptions, optional
+        The loss, the schedule and the augmentation.
+    classes : sequence of str, optional
+        The names of labels 1, 2, ... They are matched to the model's classes by name.
+    regions : path, optional
+        A folder of masks that each mark the only part of an image to learn from.
+    object_size : float, optional
+        How many pixels wide a typical object is, if that is unlike the model's own.
+    labels : {"classes", "instances"}, optional
+        What the masks' numbers mean. By default that is worked out from the masks.
+    device : {"auto", "cpu", "cuda", "mps"}, optional
+        Where the network runs. If a GPU fails, the CPU takes over with a `GpuFull` warning.
+    overwrite : bool, optional
+        Replace `out` if it exists.
+    on_progress : callable, optional
+        It is given a `Progress` after each step. It may raise `Cancelled` to abandon the run, or
+        `Stopped` to end it and keep the result.
+
+    Returns
+    -------
+    Trained
+        Its `verdict` says whether the new model is the better one.
     """
     parent = find_model(model).for_objects_of(object_size)
     plan = _Plan.checked(out, overwrite, options, seconds, device)
     if plan.out.resolve() == parent.path.resolve():
         raise ModelError(f"{plan.out.name} is the model to start from: choose another name.")
-    named, dataset = Classes.named(classes), _dataset(images, masks, labels)
-    lessons = dataset.lessons(Path(regions) if regions else None)
-    network, card, verdict = Round(
-        parent,
-        lessons,
-        dataset.scheme.classes,
-        plan.options,
-        plan.device,
-        named,
-        asked_at=plan.asked_at,
-    ).run(on_progress)
-    save_network(plan.out, network, card)
-    return Trained(plan.out, card, dataset, verdict)
+    named = Classes.named(classes)
+
+    def run(dataset: Dataset) -> Trained:
+        cases = dataset.labelled_cases(Path(regions) if regions else None)
+        highest_label, asked_at = dataset.scheme.classes, plan.asked_at
+        network, card, verdict = Round(
+            parent, cases, highest_label, plan.options, plan.device, named, asked_at=asked_at
+        ).run(on_progress)
+        return Trained(plan.out, save_network(plan.out, network, card), dataset, verdict)
+
+    return _until_labels_are_settled(run, _dataset(images, masks, labels, _FIRST_PIXELS))
 
 
 def train(
@@ -120,30 +199,86 @@ def train(
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
 ) -> Trained:
-    """Train a new "pmrnet" or "polyresnet". With `checkpoint`, a stopped run goes on."""
+    """Train a new model from scratch.
+
+    Parameters
+    ----------
+    net : {"pmrnet", "polyresnet"}
+        The network.
+    images, masks : path
+        The folders of the images and of their masks, which are paired by name.
+    out : path
+        The model file to write, ending in .safetensors.
+    seconds : float, optional
+        How long to train. It takes the place of the budget in `options`.
+    options : TrainingOptions, optional
+        The loss, the schedule and the augmentation.
+    layers, branches, width, patch : int, optional
+        The network's size, as for `pmrseg.nets.PMRNet` and `PolyResNet`.
+    preprocessing : Preprocessing, optional
+        How images are prepared for the network.
+    checkpoint : path, optional
+        A file that keeps the run's state. If it exists, the run goes on from there.
+    labels : {"classes", "instances"}, optional
+        What the masks' numbers mean. By default that is worked out from the masks.
+    device : {"auto", "cpu", "cuda", "mps"}, optional
+        Where the network runs. If a GPU fails, the CPU takes over with a `GpuFull` warning.
+    overwrite : bool, optional
+        Replace `out` if it exists.
+    on_progress : callable, optional
+        It is given a `Progress` after each step. It may raise `Cancelled` to abandon the run, or
+        `Stopped` to end it and keep the result.
+
+    Returns
+    -------
+    Trained
+        The new file's `path` and `card`.
+    """
     plan = _Plan.checked(out, overwrite, options, seconds, device)
     sizes = {"layers": layers, "branches": branches, "width": width, "patch": patch}
     network = {"kind": net} | {name: size for name, size in sizes.items() if size is not None}
     with explained(ModelError, "There is no such network"):
-        card = ModelCard.model_validate(
+        blank = ModelCard.model_validate(
             {"network": network, "classes": ["?"], "preprocessing": preprocessing or {}}
         )
-    dataset = _dataset(images, masks, labels)
-    learned = tuple(sorted({identity.image for identity in dataset.identities}))
-    names = class_names((), dataset.scheme.classes)
-    card = card.model_copy(update={"classes": names, "learned": learned})
-    card = card.having_learned(DataSource(name=OWN, images=len(dataset)))
-    learner = new_network(card, options.seed)
-    card = fit(
-        learner, card, dataset.examples(), plan.options, plan.device,
-        Path(checkpoint) if checkpoint else None, on_progress, plan.asked_at,
-    )  # fmt: skip
-    save_network(plan.out, learner, card)
-    return Trained(plan.out, card, dataset)
+
+    def run(dataset: Dataset) -> Trained:
+        check_class_count(dataset.scheme.classes)
+        card = blank.model_copy(update={"classes": class_names((), dataset.scheme.classes)})
+        split, trained = Split(dataset.labelled_cases()), new_network(card, options.seed)
+        card = fit(
+            trained,
+            card,
+            [case.examples for case in split.training],
+            plan.options,
+            plan.device,
+            Path(checkpoint) if checkpoint else None,
+            on_progress,
+            plan.asked_at,
+        )
+        if checkpoint:  # an earlier part of the run may have read cases that this one did not
+            split.trained_on |= {case.name: who for case, who in dataset.identities.items()}
+        card = card.with_training_data(DataSource(name=OWN_DATA, images=len(split.trained_on)))
+        return Trained(plan.out, save_network(plan.out, trained, split.noted_on(card)), dataset)
+
+    most_pixels = math.inf if checkpoint else _FIRST_PIXELS
+    return _until_labels_are_settled(run, _dataset(images, masks, labels, most_pixels))
 
 
-def _dataset(images: PathLike, masks: PathLike, labels: LabelKind | None) -> Dataset:
-    return Dataset.open(list_cases([Path(images)]), [Path(masks)], labels)
+def _dataset(
+    images: PathLike, masks: PathLike, labels: LabelKind | None, most_pixels: float = math.inf
+) -> Dataset:
+    listing = list_cases([Path(images)])
+    return Dataset.open(listing, [Path(masks)], labels, most_pixels=most_pixels)
+
+
+def _until_labels_are_settled(run: Callable[[Dataset], Trained], dataset: Dataset) -> Trained:
+    """Start again if a mask that is read late holds a class that the first ones lacked."""
+    while True:
+        try:
+            return run(dataset)
+        except NewLabels as discovery:
+            dataset = discovery.dataset
 
 
 @dataclass(frozen=True)
@@ -164,6 +299,7 @@ class _Plan:
         seconds: float | None,
         device: str,
     ) -> _Plan:
+        """Refuse a plan that cannot be carried out."""
         out = check_name(Path(out))
         refuse_existing(out, overwrite)
         where = pick_device(device)

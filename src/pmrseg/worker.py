@@ -13,7 +13,6 @@ import torch
 
 from pmrseg.api import load_model
 from pmrseg.core.errors import GpuFull, Stopped, WorkerError, sentence
-from pmrseg.core.probabilities import packed
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.inference.acceleration.device import device_name, pick_device
 from pmrseg.inference.batch.job import loaded
@@ -36,10 +35,8 @@ from pmrseg.jobs.messages import (
 from pmrseg.models.library import find_model, list_models, path_for_improved
 from pmrseg.models.weights import save_network
 from pmrseg.project.training_set import ApprovedCases
-from pmrseg.training.finetune.holdout import unseen_patients
 from pmrseg.training.finetune.round import Round
-from pmrseg.training.finetune.validator import Validator
-from pmrseg.training.finetune.verdict import Verdict
+from pmrseg.training.finetune.validator import compare_models
 
 type _Request = tuple[Message, np.ndarray | None]
 type _Reply = tuple[Done, np.ndarray | None]
@@ -48,7 +45,7 @@ _stopped = threading.Event()
 
 def _predict(request: Predict, picture: np.ndarray, on_progress: OnProgress) -> _Reply:
     model = loaded(str(request.model), request.model_id, request.device, request.object_size)
-    probabilities = packed(model.logits(picture, on_progress).numpy())
+    probabilities = model.picture_probabilities(picture, request.statistics, on_progress)
     return Done(device=device_name(model.device)), probabilities
 
 
@@ -56,9 +53,9 @@ def _improve(request: Improve, on_progress: OnProgress) -> Done:
     asked_at = time.monotonic()
     parent = find_model(request.model).for_objects_of(request.object_size)
     device, approved = pick_device(request.device), ApprovedCases.open(request.cases)
-    held = {image for model in list_models() for image in model.card.held_back}
+    held = {image for model in list_models() for image in model.card.validation_images}
     network, card, verdict = Round(
-        parent, approved.lessons, approved.scheme.classes, request.options, device,
+        parent, approved.lessons, approved.highest_label, request.options, device,
         request.classes, request.from_nothing, held, asked_at,
     ).run(on_progress)  # fmt: skip
     path = path_for_improved("new" if request.from_nothing else parent.name)
@@ -69,11 +66,7 @@ def _improve(request: Improve, on_progress: OnProgress) -> Done:
 def _check(request: Check) -> Done:
     old = load_model(request.old, request.device, object_size=request.object_size)
     new = load_model(request.new, request.device)
-    lessons = ApprovedCases.open(request.cases).lessons
-    unseen = unseen_patients(lessons, {*old.card.learned, *new.card.learned})
-    validator = Validator([lesson for lesson in lessons if lesson.identity.patient in unseen])
-    scores = validator.compare(validator.score(old), validator.score(new))
-    return Done(verdict=Verdict(trained_on=new.card.training_data[-1].images, scores=scores))
+    return Done(verdict=compare_models(old, new, ApprovedCases.open(request.cases).lessons))
 
 
 @functools.cache

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from skimage import data, transform
 
 import pmrseg
-from pmrseg.inference import predictor
-from pmrseg.inference.acceleration.device import fastest_dtype, pick_device
+from pmrseg.inference import tiling
+from pmrseg.inference.acceleration.device import pick_device
 from pmrseg.inference.predictor import Model
 from pmrseg.inference.preprocessing import prepare
 from pmrseg.inference.tiling import spans
@@ -29,7 +29,7 @@ def vessels():
 @given(st.integers(1, 9000), st.sampled_from([2, 16, 32, 256]), st.integers(64, 1024))
 def test_tiles_cover_each_pixel_once(length, stride, longest):
     pixels = np.arange(length)
-    tiles = spans(length, stride, longest, margin=64)
+    tiles = spans(length, stride, longest, overlap=64)
     assert np.array_equal(np.concatenate([pixels[t.read][t.keep] for t in tiles]), pixels)
     assert np.array_equal(np.concatenate([pixels[t.write] for t in tiles]), pixels)
     assert all(tile.read.start % stride == 0 for tile in tiles)
@@ -38,7 +38,7 @@ def test_tiles_cover_each_pixel_once(length, stride, longest):
 def test_tiles_leave_no_seams(nuclei, monkeypatch):
     image, _ = cell_image(shape=(450, 530))
     whole, reports = nuclei.predict(image), []
-    monkeypatch.setattr(predictor, "_TILE_PX", 320)
+    monkeypatch.setattr(tiling, "TILE_PX", 320)
     assert dice(nuclei.predict(image, reports.append), whole) > 0.998
     assert len(reports) == 9
 
@@ -114,11 +114,6 @@ def test_bfloat16_gives_the_same_mask(name):
         for t in (torch.float32, torch.bfloat16)
     ]
     assert dice(*masks) >= 0.99
-
-
-def test_reduced_precision_only_where_the_processor_has_it():
-    if not torch.cpu._is_avx512_bf16_supported():
-        assert fastest_dtype(torch.device("cpu")) == torch.float32
 
 
 def test_bad_input_is_explained(nuclei):

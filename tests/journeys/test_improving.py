@@ -69,7 +69,7 @@ def test_one_can_predict_while_it_learns_and_closing_napari_ends_that(user, cell
     user.choose(choices["rate"], "0.001")
     user.choose(choices["loss"], "Weighted")
     user.choose(choices["augmentation"], "The same, but upright")
-    assert (finetuning.options.rate, choices["rate"].currentText()) == (0.001, "0.001")
+    assert (finetuning.options.learning_rate, choices["rate"].currentText()) == (0.001, "0.001")
     user.click(user.panel.improve.improve)
     wait_until(lambda: finetuning.curves.loss)
     user.predict()

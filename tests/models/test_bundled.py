@@ -21,6 +21,8 @@ SETS = {
     "lungs": "lung_ct",
     "polyps": "kvasir_seg",
 }
+# A retrained model rewrites its card, so the card alone cannot show that it got worse.
+LEAST_IOU = {"vessels": 0.685, "nuclei": 0.848, "skin": 0.744, "lungs": 0.968, "polyps": 0.776}
 
 
 def first_images(task, count=4):
@@ -37,7 +39,7 @@ def test_all_ten_carry_their_credit_and_fit_the_budget():
     assert {m.name for m in models} == {f"{net}-{task}" for net in NETWORKS for task in SETS}
     assert sum(model.path.stat().st_size for model in models) < 35e6
     for card in (model.card for model in models):
-        assert card.purpose and card.terms and card.scores and card.looks
+        assert card.purpose and card.terms and card.scores and card.domains
         assert all(source.credit and source.terms for source in card.training_data)
     assert "no commercial use" in find_model("pmrnet-polyps").card.summary()
 
@@ -46,7 +48,8 @@ def test_all_ten_carry_their_credit_and_fit_the_budget():
 def test_each_scores_what_its_card_says(net, task):
     test, name = shared(f"data/{SETS[task]}/test"), f"{net}-{task}"
     iou = pmrseg.evaluate(name, test / "images", test / "masks").mean.iou
-    assert iou == pytest.approx(find_model(name).card.scores[0].iou, abs=0.003)
+    assert iou == pytest.approx(find_model(name).card.scores[0].iou, abs=0.002)
+    assert iou >= LEAST_IOU[task]
 
 
 @pytest.mark.parametrize("task", ["skin", "polyps"])

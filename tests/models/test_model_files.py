@@ -24,7 +24,7 @@ def with_card(path, tensors=None, **changes):
         (lambda path: path.write_bytes(GOOD.read_bytes()[:-9]), "not a whole"),
         (lambda path: torch.save(load_file(GOOD), path), "not a whole"),
         (lambda path: save_file(load_file(GOOD), path), "no model card"),
-        (lambda path: with_card(path, format_version=3, more=1), "newer PMR Segment"),
+        (lambda path: with_card(path, format_version=4, more=1), "newer PMR Segment"),
         (lambda path: with_card(path, classes=[]), "classes"),
         (lambda path: with_card(path, network={"kind": "pmrnet", "width": 512}), "do not fit"),
         (lambda path: with_card(path, {"head.bias": torch.tensor([torch.nan])}), "not numbers"),

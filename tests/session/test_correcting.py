@@ -76,7 +76,7 @@ def test_numbers_survive_predicting_and_restoring_and_teach_one_class(tools, set
     case.approve([0])
     review.go_on()
     settle(review)
-    assert ApprovedCases.open(review.worklist.approved()).scheme.classes == 1
+    assert ApprovedCases.open(review.worklist.approved()).highest_label == 1
     assert review.open.mask.max() > 2
 
 

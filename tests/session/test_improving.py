@@ -10,6 +10,7 @@ from pmrseg.core.roi import Roi
 from pmrseg.masks.example import IGNORE_LABEL
 from pmrseg.models.library import add_model, find_model, list_models
 from pmrseg.models.library_editing import export_model
+from pmrseg.models.weights import load_network, save_network
 from pmrseg.project.record import ModelRef
 from pmrseg.project.training_set import ApprovedCases
 from pmrseg.session.models.finetuning import Finetuning
@@ -82,7 +83,7 @@ def test_an_approved_empty_mask_teaches_and_an_unapproved_one_does_not(cells, op
     review.open.mask[:] = 1
     review.save()
     (lesson,) = ApprovedCases.open(review.worklist.approved()).lessons
-    assert not next(lesson.examples()).labels.any()
+    assert not lesson.examples()[0].labels.any()
 
 
 def test_the_next_cases_check_an_unchecked_model(tmp_path, opened, settle, models, approve):
@@ -149,7 +150,7 @@ def test_own_classes_from_nothing(cells, opened, settle, models, approve):
 def test_the_library_refuses_what_would_lose_a_model(tmp_path, opened, cells, models):
     modelling, _ = models(opened(cells / "images"))
     bundled, file = find_model("pmrnet-nuclei"), tmp_path / "mine.safetensors"
-    file.write_bytes(bundled.path.read_bytes().replace(b"Cell nuclei", b"Cell NUCLEI"))
+    save_network(file, load_network(bundled), bundled.card.model_copy(update={"purpose": "Mine"}))
     mine = add_model(file)
     for action, cause in (
         (lambda: modelling.delete(bundled), "stays as it is"),

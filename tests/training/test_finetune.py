@@ -9,6 +9,7 @@ from pmrseg.masks.example import IGNORE_LABEL, Example
 from pmrseg.models.card import ModelCard, PMRNetSpec, Preprocessing
 from pmrseg.models.library import find_model
 from pmrseg.nets import Network
+from pmrseg.training.cache import ExampleCache
 from pmrseg.training.finetune.adaptation import classes_keep_sides, for_new_task
 from pmrseg.training.options import FINETUNE, Augmentation, TrainingOptions
 from pmrseg.training.sampling import Sampler
@@ -97,7 +98,8 @@ def test_crops_go_to_the_approved_part_and_to_corrections():
     options = TrainingOptions(steps=1, batch=50, focus=0.4, augmentation=Augmentation())
 
     def share_of_crops_with_it(example):
-        return Sampler([example], card, options).batch(0).targets[:, 1].amax((1, 2)).mean()
+        sampler = Sampler(ExampleCache.of([example], card, options), options)
+        return sampler.batch(0).targets[:, 1].amax((1, 2)).mean()
 
     elsewhere = np.roll(labels, 300, axis=0) > 0
     assert share_of_crops_with_it(Example(picture, labels, corrected=labels > 0)) > 0.25

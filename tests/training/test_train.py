@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 import pmrseg
 from pmrseg.masks.example import Example
 from pmrseg.models.card import ModelCard, PMRNetSpec, Preprocessing, TrainingRun
+from pmrseg.training.cache import ExampleCache
 from pmrseg.training.losses import bce_and_dice, weighted_bce
 from pmrseg.training.muon import Muon
 from pmrseg.training.options import PRESETS, Augmentation, TrainingOptions
@@ -59,13 +60,13 @@ def test_by_crop_a_small_object_counts_as_much_as_a_large_one():
 
 def test_schedules():
     def rates(preset, at, **changes):
-        schedule = Schedule(PRESETS[preset].model_copy(update=changes), images=4)
-        return [schedule.rate(TrainingRun(steps=step, seconds=0)) for step in at]
+        schedule = Schedule(PRESETS[preset].model_copy(update=changes), epoch_size=4)
+        return [schedule.learning_rate(TrainingRun(steps=step, seconds=0)) for step in at]
 
     assert rates("pmrnet-paper", [0, 999]) == [1e-4, 1e-4]
     assert rates("polyresnet-paper", [0, 4, 8]) == pytest.approx([1e-3, 9e-4, 1e-3])
     start, peak, end = rates("fast", [0, 5, 100], steps=100)
-    assert end == 0 < start < peak == PRESETS["fast"].rate
+    assert end == 0 < start < peak == PRESETS["fast"].learning_rate
 
 
 @given(st.integers(0, 999), st.integers(1, 90), st.integers(1, 90))
@@ -78,7 +79,9 @@ def test_a_crop_and_its_target_move_together(step, height, width):
     options = TrainingOptions(
         steps=1, crop_px=32, augmentation=Augmentation(warp_chance=0.5, zoom=2)
     )
-    images, targets, _ = Sampler([Example(labels, labels)], card, options).batch(step)
+    images, targets, _ = Sampler(
+        ExampleCache.of([Example(labels, labels)], card, options), options
+    ).batch(step)
     assert images.shape == (4, 3, 32, 32) and targets.sum(1).max() <= 1 + 1e-5
     if labels.size > 8:
         torch.testing.assert_close(images[:, 0], targets[:, 1], atol=2e-3, rtol=0)
@@ -91,7 +94,7 @@ def test_a_new_network_learns_two_classes(cells, tmp_path, net):
         mask[:, 64:] *= 2
         save(cells / f"images/cell{number}.png", np.dstack([image * (mask != 2), image, image]))
         save(cells / f"masks/cell{number}.png", mask)
-    options = TrainingOptions(steps=90, crop_px=32, rate=0.03, batch=2 if net == "pmrnet" else 6)
+    options = TrainingOptions(steps=150, crop_px=32, learning_rate=0.02, focus=0.5)
     trained = train(cells, tmp_path / "new.safetensors", net, options=options)
     assert trained.card.classes == ("class 1", "class 2")
     assert all(scores.dice > 0.75 for scores in score(cells, trained.path).classes.values())
@@ -100,7 +103,7 @@ def test_a_new_network_learns_two_classes(cells, tmp_path, net):
 @pytest.mark.parametrize("preset", ["pmrnet-paper", "polyresnet-paper"])
 def test_the_papers_presets_lower_the_loss(cells, tmp_path, preset):
     options, seen = (
-        PRESETS[preset].model_copy(update={"crop_px": 64, "epochs": 40, "rate": 1e-3}),
+        PRESETS[preset].model_copy(update={"crop_px": 64, "epochs": 40, "learning_rate": 1e-3}),
         [],
     )
     clahe = Preprocessing(intensity="clahe")
@@ -131,7 +134,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(cells, tmp_path):
 def test_a_run_that_breaks_down_saves_nothing(cells, tmp_path):
     out = tmp_path / "new.safetensors"
     with pytest.raises(pmrseg.PmrsegError, match="no model was saved"):
-        train(cells, out, options=TrainingOptions(steps=20, rate=1e30, crop_px=32))
+        train(cells, out, options=TrainingOptions(steps=20, learning_rate=1e30, crop_px=32))
     assert not out.exists()
 
 

@@ -1,43 +1,64 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pmrseg.core.case import Case
-from pmrseg.masks.example import Identity, LabelledCase
-from pmrseg.training.finetune.holdout import hold_back
+from pmrseg.masks.example import Example, Identity, LabelledCase
+from pmrseg.models.card import ModelCard, PMRNetSpec
+from pmrseg.training.finetune.holdout import Lineage, hold_out
 from pmrseg.training.finetune.verdict import CaseScore, Verdict
 
 CASE = Case((Path("a"),), "a", "a", "a")
+CARD = ModelCard(network=PMRNetSpec(), classes=["a"])
+EXAMPLE = Example(np.zeros((4, 4)), np.zeros((4, 4), np.uint8))
 
 
-def lessons_of(patients):
-    return [
-        LabelledCase(CASE, Identity(f"{number * 7919 % 1000:03}", str(patient)), list)
-        for number, patient in enumerate(patients)
-    ]
+def cases_of(patients, folder=""):
+    cases = []
+    for number, patient in enumerate(patients):
+        identity = Identity(f"{folder}{number * 7919 % 1000:03}", str(patient))
+        name = f"{folder}{number}"
+        cases.append(LabelledCase(Case((), name, name, name), identity, lambda _: [EXAMPLE]))
+    return cases
 
 
-def images(lessons):
-    return {lesson.identity.image for lesson in lessons}
+def play_round(cases, card):
+    split = hold_out(cases, Lineage.of(card))
+    for case in split.training:
+        case.examples()
+    return split, split.noted_on(card)
+
+
+def patients_of(cases):
+    return {case.identity.patient for case in cases}
 
 
 @given(st.lists(st.integers(0, 12), min_size=1, max_size=60), st.integers(1, 15))
 def test_no_round_is_judged_on_a_patient_that_any_round_learned(patients, step):
-    lessons, learned, held = lessons_of(patients), set(), set()
-    for count in range(1, len(lessons) + 1, step):
-        taught, judges = hold_back(lessons[:count], learned, held)
-        assert taught and len(taught) + len(judges) == count
-        assert held <= images(judges), "once held back, always held back"
-        learned, held = learned | images(taught), images(judges)
-        seen = {each.identity.patient for each in lessons if each.identity.image in learned}
-        assert seen.isdisjoint(each.identity.patient for each in judges)
+    cases, card, learned, held = cases_of(patients), CARD, set(), set()
+    for count in range(1, len(cases) + 1, step):
+        split, card = play_round(cases[:count], card)
+        assert split.training and len(split.training) + len(split.validation) == count
+        assert held <= patients_of(split.validation), "once held back, always held back"
+        learned, held = learned | patients_of(split.training), patients_of(split.validation)
+        assert learned.isdisjoint(held)
+
+
+@given(st.lists(st.lists(st.integers(0, 20), min_size=1, max_size=25), min_size=2, max_size=4))
+def test_nor_when_each_round_has_new_images_of_the_same_patients(folders):
+    card, learned = CARD, set()
+    for number, patients in enumerate(folders):
+        split, card = play_round(cases_of(patients, f"visit{number}-"), card)
+        learned |= patients_of(split.training)
+        assert learned.isdisjoint(patients_of(split.validation))
 
 
 @pytest.mark.parametrize(("cases", "held"), [(1, 0), (5, 0), (6, 1), (10, 2), (400, 10)])
 def test_how_many_are_held_back(cases, held):
-    assert len(hold_back(lessons_of(range(cases)), (), ())[1]) == held
+    assert len(hold_out(cases_of(range(cases)), Lineage()).validation) == held
 
 
 @pytest.mark.parametrize(

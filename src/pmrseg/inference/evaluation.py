@@ -8,6 +8,8 @@ from torch import Tensor
 
 from pmrseg.core.errors import ImageError
 from pmrseg.core.progress import OnProgress, subrange
+from pmrseg.imaging.stack_sample import StackSample
+from pmrseg.inference.normalisation import case_statistics
 from pmrseg.inference.predictor import Model, labels_of
 from pmrseg.io.dataset import Dataset
 from pmrseg.masks.metrics import Metrics, Tally
@@ -16,13 +18,28 @@ from pmrseg.nets.base import with_background
 
 @dataclass(frozen=True)
 class Evaluation:
-    mean: Metrics  # over the cases
+    """The result of `pmrseg.evaluate`.
+
+    Attributes
+    ----------
+    mean : Metrics
+        The means over the cases: `dice`, `iou`, `accuracy`, `auc`, `precision` and `recall`.
+    cases : dict of str to Metrics
+        Each case's scores, by its name.
+    classes : dict of int to Metrics
+        Each label's means, over the cases in which it is wanted or found.
+    dataset : Dataset
+        What was scored. Its `unpaired` and `problems` name the files that were left out.
+    """
+
+    mean: Metrics
     cases: dict[str, Metrics]
-    classes: dict[int, Metrics]  # each over the cases in which it is wanted or found
+    classes: dict[int, Metrics]
     dataset: Dataset
 
 
 def score(model: Model, dataset: Dataset, on_progress: OnProgress) -> Evaluation:
+    """Score a model on each case of a set, at the masks' own resolution."""
     known = len(model.card.classes)
     if dataset.scheme.classes > known:
         raise ImageError(
@@ -32,8 +49,10 @@ def score(model: Model, dataset: Dataset, on_progress: OnProgress) -> Evaluation
     cases, by_class = {}, []
     for done, (case, scan, mask) in enumerate(dataset):
         tally, reference = Tally(known), dataset.scheme.apply(mask)
+        statistics = case_statistics(StackSample.of(scan), model.card.preprocessing)
+        on_case_progress = subrange(on_progress, done, len(dataset))
         for plane in scan.planes():
-            logits = model.logits(scan.picture(plane), subrange(on_progress, done, len(dataset)))
+            logits = model.logits(scan.picture(plane), on_case_progress, statistics)
             tally.add(reference[plane], labels_of(logits), _log_odds(logits))
         cases[case.name] = tally.overall()
         by_class.append(tally.by_class())
@@ -45,7 +64,7 @@ def score(model: Model, dataset: Dataset, on_progress: OnProgress) -> Evaluation
 
 
 def _log_odds(logits: Tensor) -> np.ndarray:
-    """Of each class against all the other labels."""
+    """Give the log-odds of each class against all the other labels."""
     every = with_background(logits)
     others = (torch.cat([every[:n], every[n + 1 :]]) for n in range(1, len(every)))
     return (logits - torch.stack([rest.logsumexp(0) for rest in others])).numpy()

@@ -8,9 +8,8 @@ import torch
 
 from pmrseg.imaging.display import ct_window
 from pmrseg.imaging.scan import Scan
-from pmrseg.inference.acceleration.device import fastest_dtype, pick_device
-from pmrseg.inference.acceleration.fusion import fused
-from pmrseg.inference.tta import mean_logits
+from pmrseg.inference.acceleration.device import pick_device
+from pmrseg.inference.acceleration.runner import NetworkRunner
 from pmrseg.interactive.clicks import clicks_by_plane
 from pmrseg.interactive.prompts import CHANNELS
 from pmrseg.interactive.refine import ClickNetwork, Refiner
@@ -21,13 +20,10 @@ from pmrseg.models.weights import load_network
 
 @functools.cache
 def click_model(device: str) -> ClickNetwork:
-    dtype = fastest_dtype(where := pick_device(device))
-    network = fused(load_network(find_model(CLICK_MODEL), CHANNELS))
+    runner = NetworkRunner(load_network(find_model(CLICK_MODEL), CHANNELS), pick_device(device))
 
-    @torch.inference_mode()
     def logits(prompt: np.ndarray, careful: bool) -> np.ndarray:
-        planes = torch.from_numpy(prompt[None]).to(where, dtype)
-        return mean_logits(network, planes, views=4 if careful else 1)[0, 0].cpu().numpy()
+        return runner(torch.from_numpy(prompt[None]), tta_views=4 if careful else 1)[0, 0].numpy()
 
     return logits
 

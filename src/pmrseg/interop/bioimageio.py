@@ -28,7 +28,9 @@ _USE = (
 
 
 def package(entry: ModelEntry, onnx: bytes) -> bytes:
+    """Zip a model's ONNX file with its description, and with a test input and output."""
     card, picture = entry.card, _test_picture(entry)
+    card = card.model_copy(update={"drops_specks": False})  # ONNX cannot find objects
     logits = Model(load_network(entry), card, CPU, torch.float32).logits(picture)
     about = "\n".join(f"- {heading}: {text}" for heading, text in card.describe())
     files = {
@@ -74,7 +76,7 @@ def package(entry: ModelEntry, onnx: bytes) -> bytes:
 
 
 def _test_picture(entry: ModelEntry) -> np.ndarray:
-    """Simulated, as a package is for sharing."""
+    """Simulate a picture, as a package is for sharing and must hold no patient's."""
     noise = np.random.default_rng(0).standard_normal((_SIDE, _SIDE, 1))
     shades = scipy.special.expit(60 * scipy.ndimage.gaussian_filter(noise, 4) - 3)
     if entry.card.preprocessing.intensity == "hounsfield":
@@ -83,5 +85,6 @@ def _test_picture(entry: ModelEntry) -> np.ndarray:
 
 
 def _npy(array: np.ndarray) -> bytes:
-    np.save(content := io.BytesIO(), np.ascontiguousarray(array))
+    content = io.BytesIO()
+    np.save(content, np.ascontiguousarray(array))
     return content.getvalue()

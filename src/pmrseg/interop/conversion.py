@@ -1,4 +1,4 @@
-"""Models out to other tools, and plain PyTorch weights in."""
+"""Exporting models for other tools, and importing plain PyTorch weights."""
 
 import logging
 import math
@@ -19,7 +19,7 @@ from pmrseg.models.card import ModelCard, Preprocessing
 from pmrseg.models.library import ModelEntry, find_model
 from pmrseg.models.library_editing import export_model
 from pmrseg.models.model_file import CARD_KEY, SUFFIX, check_name
-from pmrseg.models.weights import filled_network, load_network, save_network
+from pmrseg.models.weights import load_network, network_from_state, save_network
 from pmrseg.nets import Network
 
 _LARGEST_BYTES = 2**30
@@ -32,10 +32,23 @@ _FIRST_KERNELS = {
 def export(
     model: PathLike, out: PathLike, *, object_size: float | None = None, overwrite: bool = False
 ) -> None:
-    """Write a model as .onnx, as a bioimage.io package (.zip), or as our own .safetensors."""
+    """Write a model for a colleague, or for other tools to run.
+
+    Parameters
+    ----------
+    model : str or path
+        A model's name, or its file.
+    out : path
+        Its ending chooses the format: .onnx, .zip for a bioimage.io package, or .safetensors.
+    object_size : float, optional
+        How many pixels wide a typical object is, to be built into an ONNX file or a package.
+    overwrite : bool, optional
+        Replace `out` if it exists.
+    """
     entry, out = find_model(model).for_objects_of(object_size), Path(out)
     refuse_existing(out, overwrite)
-    if (ending := out.suffix.lower()) == SUFFIX:
+    ending = out.suffix.lower()
+    if ending == SUFFIX:
         export_model(entry, out)
     elif ending == ".onnx":
         write_atomically(out, as_onnx(entry))
@@ -49,6 +62,8 @@ def export(
 
 
 class _Unpadded(nn.Module):
+    """A network without its own padding, which the graph around it does for any size."""
+
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
@@ -58,8 +73,9 @@ class _Unpadded(nn.Module):
 
 
 def as_onnx(entry: ModelEntry) -> bytes:
+    """Give the content of a model's ONNX file, with its preprocessing built in."""
     settings = entry.card.preprocessing
-    if settings.intensity == "clahe" or (settings.views == 8 and settings.framing != "square"):
+    if settings.intensity == "clahe" or (settings.tta_views == 8 and settings.framing != "square"):
         raise ModelError(f"{entry.name} prepares its images in a way that is not exported to ONNX.")
     with explained(ModelError, "ONNX export needs the 'export' extra"):
         import onnx
@@ -70,7 +86,7 @@ def as_onnx(entry: ModelEntry) -> bytes:
     network, free = load_network(entry), torch.export.Dim.DYNAMIC
     program: Any = torch.onnx.export(
         _Unpadded(network).eval(),
-        (torch.zeros(settings.views, 3, 2 * network.stride, 3 * network.stride),),
+        (torch.zeros(settings.tta_views, 3, 2 * network.stride, 3 * network.stride),),
         dynamic_shapes=({2: free, 3: free},),
         opset_version=OPSET,
         dynamo=True,
@@ -115,13 +131,30 @@ def import_weights(
 ) -> ModelEntry:
     """Make a model file of a state dict of `PMRNet` or `PolyResNet`. No code in it is run.
 
-    `preprocessing` must be how its training images were prepared, which a state dict does not say.
+    Parameters
+    ----------
+    weights : path
+        A file of at most 1 GB, from `torch.save(network.state_dict(), ...)`.
+    out : path
+        The model file to write, ending in .safetensors.
+    classes : sequence of str, optional
+        The names of the network's outputs.
+    preprocessing : Preprocessing, optional
+        How its training images were prepared, which a state dict does not say.
+    overwrite : bool, optional
+        Replace `out` if it exists.
+
+    Returns
+    -------
+    ModelEntry
+        The new file's `path` and `card`.
     """
     path, out = Path(weights), check_name(Path(out))
     refuse_existing(out, overwrite)
     state = _state_dict(path)
     with explained(ModelError, f"{path.name} holds no network that PMR Segment can run"):
-        names = class_names(Classes.named(classes).names, count := len(state["head.weight"]))
+        count = len(state["head.weight"])
+        names = class_names(Classes.named(classes).names, count)
         fields = {
             "network": _settings(state),
             "classes": names,
@@ -130,8 +163,7 @@ def import_weights(
         card = ModelCard.model_validate(fields)
     if len(names) > count:
         raise ModelError(f"{path.name} has {count} outputs, so it takes no {len(names)} names.")
-    save_network(out, filled_network(card, state, path.name), card)
-    return ModelEntry(out, card)
+    return ModelEntry(out, save_network(out, network_from_state(card, state, path.name), card))
 
 
 def _state_dict(path: Path) -> dict[str, Tensor]:
@@ -157,8 +189,11 @@ def _state_dict(path: Path) -> dict[str, Tensor]:
 
 
 def _settings(state: dict[str, Tensor]) -> dict[str, object]:
+    """Read a network's kind and size from the names and shapes of its weights."""
+
     def count(prefix: str) -> int:
-        return len({found[1] for key in state if (found := re.match(rf"{prefix}\.(\d+)", key))})
+        matches = (re.match(rf"{prefix}\.(\d+)", key) for key in state)
+        return len({match[1] for match in matches if match})
 
     kind = next(kind for kind, key in _FIRST_KERNELS.items() if key in state)
     patch = math.isqrt(state[_FIRST_KERNELS[kind]].shape[1] // 3)

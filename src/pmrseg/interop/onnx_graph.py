@@ -1,7 +1,7 @@
-"""A model as one ONNX graph, from an image's own pixels to the chance of each label.
+"""A model as one ONNX graph, from an image's own pixels to the probability of each label.
 
-Other tools cannot call `engine.prepare`, so its steps are said again here. Tests hold both to the
-same masks.
+Other tools cannot call `inference.preprocessing.prepare`, so its steps are said again here. Tests
+hold both to the same masks.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,8 @@ import onnx
 
 from pmrseg.imaging import hounsfield, intensity, margins
 from pmrseg.inference import preprocessing
-from pmrseg.inference.predictor import IN_MARGINS
-from pmrseg.inference.tta import MIRRORS
+from pmrseg.inference.predictor import SURE_BACKGROUND
+from pmrseg.inference.tta import FLIP_AXES
 from pmrseg.models.card import Preprocessing
 
 OPSET = 18
@@ -47,18 +47,16 @@ class Graph:
 def whole_model(
     g: Graph, settings: Preprocessing, stride: int, network: Callable[[str], str]
 ) -> str:
-    """From "image", (1, 3, H, W), to (1, 1 + classes, H, W)."""
+    """Add the nodes from "image", (1, 3, H, W), to its (1, 1 + classes, H, W) probabilities."""
     image, before = "image", g.Mul(_size(g, "image"), 0)
-    for _ in range(margins.NESTED_MARGINS * (settings.framing != "whole")):
-        start, stop = _inside_margins(g, image)
-        image, before = g.Slice(image, start, stop, _PLANE), g.Add(before, start)
-    logits = _resized(
-        g,
-        _mean_logits(g, _prepared(g, image, settings), settings.views, stride, network),
-        _size(g, image),
-    )
+    if settings.framing != "whole":
+        for _ in range(margins.NESTED_MARGINS):
+            start, stop = _inside_margins(g, image)
+            image, before = g.Slice(image, start, stop, _PLANE), g.Add(before, start)
+    logits = _mean_logits(g, _prepared(g, image, settings), settings.tta_views, stride, network)
+    logits = _resized(g, logits, _size(g, image))
     after = g.Sub(g.Sub(_size(g, "image"), before), _size(g, image))
-    logits = g.Pad(logits, g.Concat(before, after, axis=0), IN_MARGINS, _PLANE)
+    logits = g.Pad(logits, g.Concat(before, after, axis=0), SURE_BACKGROUND, _PLANE)
     return g.Softmax(g.Pad(logits, [1, 0], 0.0, [1]), axis=1)
 
 
@@ -71,7 +69,8 @@ def _float(g: Graph, values: str) -> str:
 
 
 def _resized(g: Graph, image: str, size: object) -> str:
-    return g.Resize(image, "", "", size, mode="linear", antialias=1, axes=_PLANE)
+    # As in torch, pixels beyond the edge have no weight in an average.
+    return g.Resize(image, "", "", size, mode="linear", antialias=1, exclude_outside=1, axes=_PLANE)
 
 
 def _stride(g: Graph, image: str) -> str:
@@ -94,7 +93,7 @@ def _quantiles(g: Graph, values: str, *shares: float) -> list[str]:
 
 
 def _range(g: Graph, values: str) -> tuple[str, str]:
-    """The darkest value, and how far the brightest is above it."""
+    """Give the darkest value, and how far the brightest is above it."""
     least, low, high, most = _quantiles(g, values, 0.0, *intensity.ROBUST_SHARES, 1.0)
     flat = g.Equal(low, high)
     low, high = g.Where(flat, least, low), g.Where(flat, most, high)
@@ -102,7 +101,7 @@ def _range(g: Graph, values: str) -> tuple[str, str]:
 
 
 def _ends(g: Graph, chosen: str) -> tuple[str, str]:
-    """The span of a line's true places, or all of it if there is none."""
+    """Give the span of a line's true places, or all of it if there is none."""
     line = g.Reshape(_float(g, chosen), [-1])
     return g.ArgMax(line), g.Add(g.ArgMax(line, select_last_index=1), 1)
 
@@ -171,11 +170,10 @@ def _prepared(g: Graph, image: str, settings: Preprocessing) -> str:
     if settings.colour == "grey":
         image = g.ReduceMean(image, [1])
     values = _every(g, image, step, _PLANE)
-    field = (
-        _lit_field(g, values)
-        if settings.field_px
-        else g.Expand(1.0, g.Shape(g.ReduceMax(values, [1])))
-    )
+    if settings.field_px:
+        field = _lit_field(g, values)
+    else:
+        field = g.Expand(1.0, g.Shape(g.ReduceMax(values, [1])))
     image = _at_working_scale(g, image, g.Mul(_longer_side(g, field), step), settings)
     in_field = g.Reshape(g.Expand(g.Greater(field, 0.0), g.Shape(values)), [-1])
     (low, span), centre = _range(g, g.Compress(values, in_field)), _mean(g, values, field)
@@ -192,23 +190,19 @@ def _prepared(g: Graph, image: str, settings: Preprocessing) -> str:
 def _mean_logits(
     g: Graph, image: str, views: int, stride: int, network: Callable[[str], str]
 ) -> str:
-    def mirrored(maps: str, view: int) -> str:
-        axes = MIRRORS[view % 4]
-        return (
-            g.Slice(maps, [-1] * len(axes), [-_END] * len(axes), axes, [-1] * len(axes))
-            if axes
-            else maps
-        )
+    def flipped(maps: str, view: int) -> str:
+        axes = FLIP_AXES[view % 4]
+        if not axes:
+            return maps
+        return g.Slice(maps, [-1] * len(axes), [-_END] * len(axes), axes, [-1] * len(axes))
 
     def turned(maps: str, view: int) -> str:
         return g.Transpose(maps, perm=[0, 1, 3, 2]) if view >= 4 else maps
 
     # Only square models have eight views, so they all fit in one batch.
-    batch = g.Concat(*(mirrored(turned(image, view), view) for view in range(views)), axis=0)
+    batch = g.Concat(*(flipped(turned(image, view), view) for view in range(views)), axis=0)
     size = _size(g, batch)
     room = g.Concat([0, 0], g.Mod(g.Neg(size), stride), axis=0)
     logits = network(g.Pad(g.Expand(batch, [1, 3, 1, 1]), room, 0.0, _PLANE))
     logits = g.Slice(logits, [0, 0], size, _PLANE)
-    return g.Mean(
-        *(turned(mirrored(g.Gather(logits, [view]), view), view) for view in range(views))
-    )
+    return g.Mean(*(turned(flipped(g.Gather(logits, [view]), view), view) for view in range(views)))

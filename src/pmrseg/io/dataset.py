@@ -1,7 +1,8 @@
 """Images with their existing masks, for review, evaluation and training."""
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -12,23 +13,38 @@ from pmrseg.core.case import Case, common_folder, sub_folder
 from pmrseg.core.errors import ImageError
 from pmrseg.core.progress import OnProgress, each, ignore_progress
 from pmrseg.imaging.scan import Scan
+from pmrseg.imaging.stack_sample import Plane
 from pmrseg.io.listing import Listing, list_cases
 from pmrseg.io.masks import read_mask
 from pmrseg.io.pairing import pair_masks
 from pmrseg.io.reading import read_case
-from pmrseg.masks.example import IGNORE_LABEL, Example, Identity, LabelledCase, examples_in
+from pmrseg.masks.example import IGNORE_LABEL, Example, Identity, LabelledCase, examples_of
 from pmrseg.masks.labels import LabelKind, LabelScheme, values_in
+
+
+class NewLabels(Exception):  # noqa: N818 - a discovery, not a fault
+    """A mask that was read late changes what the set's numbers mean. Go on with `dataset`."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__()
+        self.dataset = dataset
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Holds no pixels: each pass reads the files again, so memory does not grow with the set."""
+    """Pairs of an image and its mask.
+
+    It holds no pixels: each pass reads the files again, so memory does not grow with the set.
+    """
 
     pairs: list[tuple[Case, Case]]
-    scheme: LabelScheme
+    scheme: LabelScheme  # what the masks' numbers mean
     unpaired: list[str]
     problems: list[str]  # files that could not be read, and masks of the wrong size
-    identities: list[Identity]  # of each pair's image
+    identities: dict[Case, Identity]  # of the images that were read on opening
+    _surveys: list[set[int]]  # of their masks
+    _labels: LabelKind | None
+    _root: Path
 
     @classmethod
     def open(
@@ -37,62 +53,100 @@ class Dataset:
         masks: Sequence[Path],
         labels: LabelKind | None = None,
         on_progress: OnProgress = ignore_progress,
+        most_pixels: float = math.inf,
     ) -> Self:
+        """Pair the images with masks, and read them to settle what the masks' numbers mean.
+
+        Reading stops after `most_pixels`. The other pairs are then checked as `labelled_cases`
+        read them, which may raise `NewLabels`.
+        """
         found = list_cases(masks, masks=True, on_progress=on_progress)
         pairing = pair_masks(images.cases, found.cases)
-        problems = list(dict.fromkeys(images.problems + found.problems))
-        pairs, values, identities = [], [], []
         root = common_folder(image for image, _ in pairing.pairs)
-        for image, mask in each(pairing.pairs, on_progress):
+        pairs = list(pairing.pairs)
+        if most_pixels < math.inf:  # neighbouring files are alike, so take them from all over
+            pairs = [pairs[index] for index in np.random.default_rng(0).permutation(len(pairs))]
+        surveys, identities, unreadable, pixels = [], {}, {}, 0
+        for image, mask in each(pairs, on_progress):
+            if pixels >= most_pixels:
+                break
             try:
-                values.append(values_in(read_mask(mask, scan := read_case(image))))
-                identities.append(Identity.of(scan, sub_folder(image, root)))
-                pairs.append((image, mask))
+                scan = read_case(image)
+                surveys.append(values_in(read_mask(mask, scan)))
             except ImageError as error:
-                problems.append(str(error))
-        if not pairs:
+                unreadable[image] = str(error)
+                continue
+            identities[image] = Identity.of(scan, sub_folder(image, root))
+            pixels += math.prod(scan.mask_shape)
+            del scan  # before the next is read
+        problems = list(dict.fromkeys(images.problems + found.problems))
+        problems += [unreadable[image] for image, _ in pairing.pairs if image in unreadable]
+        if not surveys:
             reasons = [*problems, *pairing.unpaired(), "The folders hold no images."]
             raise ImageError(f"No image has a usable mask. {reasons[0]}")
-        return cls(pairs, LabelScheme.of(values, labels), pairing.unpaired(), problems, identities)
+        usable = [(image, mask) for image, mask in pairing.pairs if image not in unreadable]
+        scheme = LabelScheme.of(surveys, labels)
+        return cls(usable, scheme, pairing.unpaired(), problems, identities, surveys, labels, root)
 
     def __len__(self) -> int:
         return len(self.pairs)
 
     def __iter__(self) -> Iterator[tuple[Case, Scan, np.ndarray]]:
-        """Each case with its scan, and its mask as the file's own numbers."""
+        """Give each case with its scan, and its mask as the file's own numbers."""
         for image, mask in self.pairs:
             scan = read_case(image)
             yield image, scan, read_mask(mask, scan)
 
     def examples(self) -> Iterator[Example]:
-        return (example for lesson in self.lessons() for example in lesson.examples())
+        """Give every plane of every case."""
+        for case in self.labelled_cases():
+            yield from case.examples()
 
-    def lessons(self, regions: Path | None = None) -> list[LabelledCase]:
-        """`regions` has a mask for each image of which only the marked part counts."""
+    def labelled_cases(self, regions: Path | None = None) -> list[LabelledCase]:
+        """List the cases for training. A mask in `regions` marks the only part that counts."""
         region_of = self._regions(regions) if regions else {}
-        return [
-            LabelledCase(
-                image, identity, partial(self._examples, image, mask, region_of.get(image))
-            )
-            for (image, mask), identity in zip(self.pairs, self.identities, strict=True)
-        ]
+        cases = []
+        for image, mask in self.pairs:
+            read = partial(self._read_examples, image, mask, region_of.get(image))
+            cases.append(LabelledCase(image, self.identities.get(image), read))
+        return cases
 
     def _regions(self, folder: Path) -> dict[Case, Case]:
-        """A region that got lost would have its whole image taken as right, so none may."""
         found = list_cases([folder], masks=True)
+        if found.problems:
+            raise ImageError(found.problems[0])
+        if not found.cases:
+            raise ImageError(f"{folder} holds no regions.")
         pairing = pair_masks([image for image, _ in self.pairs], found.cases)
-        lost = [f"The region {case.name} has no image with a mask." for case in pairing.lone_masks]
-        if reasons := found.problems + lost + [f"{folder} holds no regions."] * (not found.cases):
-            raise ImageError(reasons[0])
+        # If a region got lost, the whole of its image would be taken as right.
+        if pairing.lone_masks:
+            raise ImageError(f"The region {pairing.lone_masks[0].name} has no image with a mask.")
         return dict(pairing.pairs)
 
-    def _examples(self, image: Case, mask: Case, region: Case | None) -> Iterator[Example]:
-        scan = read_case(image)
-        labels = self.scheme.apply(read_mask(mask, scan))
+    def _read_examples(
+        self, image: Case, mask: Case, region: Case | None, plane: Plane | None
+    ) -> list[Example]:
+        try:
+            scan = read_case(image)
+            stored = read_mask(mask, scan)
+        except ImageError as error:
+            if str(error) not in self.problems:
+                self.problems.append(str(error))
+            return []
+        identity = self.identities.get(image)
+        if identity is None:
+            identity = Identity.of(scan, sub_folder(image, self._root))
+            self._check_scheme(values_in(stored))
+        labels = self.scheme.apply(stored)
         if region:
-            labels[read_mask(region, scan) == 0] = IGNORE_LABEL
-        if not (
-            planes := [plane for plane in scan.planes() if (labels[plane] != IGNORE_LABEL).any()]
-        ):
-            raise ImageError(f"The region of {image.name} is empty.")
-        return examples_in(scan, labels, planes)
+            inside = read_mask(region, scan) != 0
+            if not inside.any():
+                raise ImageError(f"The region of {image.name} is empty.")
+            labels[~inside] = IGNORE_LABEL
+        return examples_of(scan, labels, plane, identity=identity)
+
+    def _check_scheme(self, survey: set[int]) -> None:
+        surveys = [*self._surveys, survey]
+        scheme = LabelScheme.of(surveys, self._labels)
+        if scheme.describe() != self.scheme.describe():
+            raise NewLabels(replace(self, scheme=scheme, _surveys=surveys))

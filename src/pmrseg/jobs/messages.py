@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeInt, StringConstraints
 from pmrseg.core.classes import Classes
 from pmrseg.core.progress import Progress
 from pmrseg.core.record import Record
+from pmrseg.inference.normalisation import CaseStatistics
 from pmrseg.models.card import Preprocessing
 from pmrseg.project.training_set import Approved
 from pmrseg.training.finetune.verdict import Verdict
@@ -25,6 +26,7 @@ class Predict(Record):
     object_size: float | None = None
     device: str
     background: bool = False  # nobody is waiting for it
+    statistics: CaseStatistics | None = None
 
 
 class Look(Record):

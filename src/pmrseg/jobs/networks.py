@@ -5,7 +5,9 @@ import threading
 import numpy as np
 
 from pmrseg.core.progress import OnProgress, Progress
-from pmrseg.imaging.scan import Scan, by_plane
+from pmrseg.imaging.scan import Index, Scan
+from pmrseg.inference.normalisation import CaseStatistics
+from pmrseg.inference.planes import PredictPicture, predict_one_plane, predict_planes
 from pmrseg.jobs.child import Child
 from pmrseg.jobs.messages import Check, Convert, Done, Improve, Look, Predict
 from pmrseg.models.library import ModelEntry
@@ -35,14 +37,30 @@ class Predictor:
         self, scan: Scan, model: ModelEntry, device: str, on_progress: OnProgress
     ) -> np.ndarray:
         """The model's chances. Planes go one by one, so the child never holds a volume."""
-        request = Predict(
-            model=model.path,
-            model_id=model.card.id,
-            object_size=model.card.object_px,
-            device=device,
-            background=self._background,
-        )
-        return by_plane(scan, lambda p, on: self.ask(request, scan.picture(p), on), on_progress)
+        ask = self._asking(model, device)
+        return predict_planes(scan, model.card.preprocessing, ask, on_progress)
+
+    def predict_plane(
+        self, scan: Scan, plane: Index, model: ModelEntry, device: str, on_progress: OnProgress
+    ) -> np.ndarray | None:
+        ask = self._asking(model, device)
+        return predict_one_plane(scan, plane, model.card.preprocessing, ask, on_progress)
+
+    def _asking(self, model: ModelEntry, device: str) -> PredictPicture:
+        def ask(
+            picture: np.ndarray, statistics: CaseStatistics | None, on_progress: OnProgress
+        ) -> np.ndarray:
+            request = Predict(
+                model=model.path,
+                model_id=model.card.id,
+                object_size=model.card.object_px,
+                device=device,
+                background=self._background,
+                statistics=statistics,
+            )
+            return self.ask(request, picture, on_progress)
+
+        return ask
 
     def ask(
         self, request: Predict | Look, array: np.ndarray, on_progress: OnProgress

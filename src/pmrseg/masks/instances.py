@@ -1,4 +1,4 @@
-"""Masks whose numbers count objects."""
+"""Instance masks, whose numbers count objects: numbering them, and parting those that touch."""
 
 import numpy as np
 import scipy
@@ -9,9 +9,10 @@ from pmrseg.core.probabilities import SURE, log_odds
 from pmrseg.core.progress import OnProgress, each, ignore_progress
 
 _TOUCHING = np.ones((3, 3), bool)
-_WAIST = 0.82  # two objects meet where the pass is lower than this share of the lower hill
-_BELIEF_WEIGHT = 0.1
-_FAINT = 2.2  # log-odds of 90%
+# Two objects meet where the pass between their hills is under this share of the lower one.
+_WAIST_BY_SHAPE, _WAIST_WITH_LOGITS = 0.82, 0.78
+_LOGIT_WEIGHT = 0.15
+_LEAST_EVIDENCE = 100  # the sum of the logits over a piece that is split off
 _BLUR_PX = 0.8
 _LEAST_RADIUS = 2
 _CUTS = np.linspace(0, np.pi, 36, endpoint=False)
@@ -24,32 +25,32 @@ def split_objects(
 ) -> np.ndarray:
     """Number the objects from 1, and part those that touch at a waist.
 
-    A model's `chances` show the seams better, and objects that it barely believes in are left out.
+    The same pixels stay marked. A model's packed `probabilities` show the seams better.
     In a stack, an object keeps its number for as long as it overlaps itself from plane to plane.
     """
-    numbers, count = np.zeros(mask.shape, np.uint16), 0
+    numbers: np.ndarray = np.zeros(mask.shape, np.uint16)
+    count = 0
     for plane in each(list(np.ndindex(mask.shape[:-2])), on_progress):
-        pieces = _split_plane(
-            mask[plane] != 0, None if probabilities is None else probabilities[plane]
-        )
+        own_probabilities = None if probabilities is None else probabilities[plane]
+        pieces = _split_plane(mask[plane] != 0, own_probabilities)
         known = np.zeros(pieces.max() + 1, np.intp)
         if plane and plane[-1]:
             before = numbers[*plane[:-1], plane[-1] - 1]
             forward, back = _partners(before, pieces), _partners(pieces, before)
             known = np.where(forward[back] == np.arange(len(back)), back, 0)
         count = _fill_up(known, count)
-        numbers = numbers.astype(
-            np.promote_types(numbers.dtype, np.min_scalar_type(count)), copy=False
-        )
+        if count > np.iinfo(numbers.dtype).max:
+            numbers = numbers.astype(np.uint32)
         numbers[plane] = known.astype(numbers.dtype)[pieces]
     return numbers
 
 
 def renumbered(numbers: np.ndarray, marked: np.ndarray, highest: int) -> np.ndarray:
-    """Numbers for another outline. What is added joins its object, or gets a number of its own."""
+    """Carry numbers over to another outline. What is added joins its object, or is a new one."""
     kept = np.where(marked, numbers, 0).astype(np.uint32)
     for plane in np.ndindex(marked.shape[:-2]):
-        if (added := marked[plane] & (numbers[plane] == 0)).any():
+        added = marked[plane] & (numbers[plane] == 0)
+        if added.any():
             clumps, _ = scipy.ndimage.label(marked[plane], _TOUCHING)
             pieces = _split_plane(np.isin(clumps, np.unique(clumps[added])))
             known = _partners(pieces, kept[plane])
@@ -59,7 +60,7 @@ def renumbered(numbers: np.ndarray, marked: np.ndarray, highest: int) -> np.ndar
 
 
 def far_side(inside: np.ndarray, point: tuple[int, int]) -> np.ndarray:
-    """The smaller part of an (H, W) object, when it is cut by the shortest line through a point."""
+    """Cut an (H, W) object by the shortest line through a point, and give the smaller part."""
     (box,) = scipy.ndimage.find_objects(inside.view(np.uint8))
     part, centre = np.pad(inside[box], 2), np.subtract(point, [s.start - 2 for s in box])
     steps = np.arange(0, np.hypot(*part.shape), 0.5)
@@ -83,35 +84,46 @@ def _split_plane(marked: np.ndarray, probabilities: np.ndarray | None = None) ->
     numbers, count = np.zeros_like(clumps), 0
     for number, box in enumerate(scipy.ndimage.find_objects(clumps), start=1):
         inside = clumps[box] == number
-        belief = (
-            np.full(inside.shape, SURE) if probabilities is None else log_odds(probabilities[box])
-        )
-        pieces = _split_clump(inside, belief)
-        for own in range(1, pieces.max() + 1):
-            if belief[piece := pieces == own].max() > _FAINT:
-                numbers[box][piece] = count = count + 1
+        if probabilities is None:
+            pieces = _split_clump(inside, np.full(inside.shape, SURE), _WAIST_BY_SHAPE)
+        else:
+            pieces = _split_clump(inside, log_odds(probabilities[box]), _WAIST_WITH_LOGITS)
+        numbers[box][inside] = count + pieces[inside].astype(numbers.dtype)
+        count += int(pieces.max())
     return numbers
 
 
-def _split_clump(inside: np.ndarray, belief: np.ndarray) -> np.ndarray:
-    """Each hill is an object. It is high where the clump is wide, and where the model is sure."""
+def _split_clump(inside: np.ndarray, logits: np.ndarray, waist: float) -> np.ndarray:
+    """Number a clump's objects by a watershed of the hills in a landscape.
+
+    The landscape is high where the clump is wide, and where the model is sure.
+    """
     depth = scipy.ndimage.distance_transform_edt(np.pad(inside, 1))
     depth = scipy.ndimage.gaussian_filter(depth, _BLUR_PX)[1:-1, 1:-1]
-    height = inside * depth * np.exp(_BELIEF_WEIGHT * belief)
+    height = inside * depth * np.exp(_LOGIT_WEIGHT * logits)
     peaks = (depth > _LEAST_RADIUS) & inside & (height == scipy.ndimage.maximum_filter(height, 3))
-    if peaks.sum() > 1:
-        # A hill's top is all that lies less than a waist's dip below its peak.
-        floor = skimage.morphology.reconstruction(_WAIST * height, height)
-        tops, _ = scipy.ndimage.label(inside & (height > floor), _TOUCHING)
-        own = np.unique(tops[peaks & (floor == _WAIST * height)])
-        cores, count = scipy.ndimage.label(np.isin(tops, own), _TOUCHING)
-        if count > 1:
-            return skimage.segmentation.watershed(-height, cores, mask=inside, connectivity=2)
-    return inside.view(np.uint8)
+    if peaks.sum() < 2:
+        return inside.view(np.uint8)
+    # A hill's top is all that lies less than a waist's dip below its peak.
+    floor = skimage.morphology.reconstruction(waist * height, height)
+    tops, _ = scipy.ndimage.label(inside & (height > floor), _TOUCHING)
+    highest = np.unique(tops[peaks & (floor == waist * height)])
+    markers, count = scipy.ndimage.label(np.isin(tops, highest[highest > 0]), _TOUCHING)
+    if count < 2:
+        return inside.view(np.uint8)
+    pieces = skimage.segmentation.watershed(-height, markers, mask=inside, connectivity=2)
+    # A piece that is too slight to be an object goes to its neighbours.
+    is_slight = np.bincount(pieces[inside], logits[inside]) < _LEAST_EVIDENCE
+    if not is_slight[1:].any():
+        return pieces
+    markers, count = scipy.ndimage.label(~is_slight[markers], _TOUCHING)
+    if count < 2:
+        return inside.view(np.uint8)
+    return skimage.segmentation.watershed(-height, markers, mask=inside, connectivity=2)
 
 
 def _partners(pieces: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """For each number of `pieces`, the number of `others` that overlaps it most, or 0."""
+    """Give, for each number of `pieces`, the number of `others` that overlaps it most, or 0."""
     both = (pieces > 0) & (others > 0)
     pairs, sizes = np.unique(pieces[both].astype(np.int64) << 32 | others[both], return_counts=True)
     pairs, partners = pairs[sizes.argsort()], np.zeros(int(pieces.max()) + 1, np.intp)

@@ -14,6 +14,8 @@ _BINS = 2 * _ODDS_LIMIT * _BINS_PER_UNIT + 1
 
 @dataclass(frozen=True)
 class Metrics:
+    """The scores of one mask, or their means. Each runs from 0 to 1."""
+
     dice: float
     iou: float
     accuracy: float
@@ -23,8 +25,11 @@ class Metrics:
 
     @classmethod
     def mean(cls, many: Sequence[Self]) -> Self:
-        columns = [[x for x in column if x is not None] for column in zip(*map(astuple, many))]  # noqa: B905
-        means = [float(np.mean(column)) if column else None for column in columns]
+        """Average each score over those that have it."""
+        means = []
+        for column in zip(*map(astuple, many), strict=True):
+            known = [score for score in column if score is not None]
+            means.append(float(np.mean(known)) if known else None)
         return cls(*means)  # type: ignore[arg-type]
 
 
@@ -48,12 +53,12 @@ class Tally:
             self._odds[index] += np.bincount(bins.ravel(), minlength=2 * _BINS).reshape(2, _BINS)
 
     def by_class(self) -> dict[int, Metrics]:
-        """Scores of the classes that are in either mask."""
+        """Score the classes that are in either mask."""
         present = self._confusion.sum(0) + self._confusion.sum(1)
         return {label: self._score(label) for label in range(1, len(present)) if present[label]}
 
     def overall(self) -> Metrics:
-        """The mean over those classes. Two empty masks agree perfectly."""
+        """Give the mean over those classes. Two empty masks agree perfectly."""
         return Metrics.mean(list(self.by_class().values()) or [Metrics(1, 1, 1, None, 1, 1)])
 
     def _score(self, label: int) -> Metrics:

@@ -1,7 +1,6 @@
 """The models that the user can pick: the bundled ones, and their own."""
 
 import functools
-import itertools
 import os
 import re
 from contextlib import suppress
@@ -12,9 +11,9 @@ from pmrseg.core.errors import ModelError, explained
 from pmrseg.core.files import write_atomically
 from pmrseg.core.settings import home
 from pmrseg.imaging.scan import Scan
-from pmrseg.models.card import Look, ModelCard
+from pmrseg.models.card import Domain, ModelCard
 from pmrseg.models.domain_shift import caution
-from pmrseg.models.model_file import SUFFIX, read_card
+from pmrseg.models.model_file import SUFFIX, check_integrity, read_card
 
 BUNDLED = Path(__file__).parent.parent / "weights"
 CLICK_MODEL = BUNDLED / "clicks" / f"pmrnet-clicks{SUFFIX}"  # not one to pick
@@ -22,27 +21,40 @@ CLICK_MODEL = BUNDLED / "clicks" / f"pmrnet-clicks{SUFFIX}"  # not one to pick
 
 @dataclass(frozen=True)
 class ModelEntry:
+    """A model file with its card. The weights are not loaded."""
+
     path: Path
     card: ModelCard
 
     @property
     def name(self) -> str:
+        """The file's name without its ending, by which the model can be asked for."""
         return self.path.stem
 
     @property
     def bundled(self) -> bool:
+        """Whether the model comes with PMR Segment."""
         return self.path.parent == BUNDLED
 
     def for_objects_of(self, pixels: float | None) -> ModelEntry:
+        """Give the same model, for images whose objects are this many pixels wide."""
         return ModelEntry(self.path, self.card.for_objects_of(pixels))
 
 
 def model_files() -> list[Path]:
-    return [path for f in (BUNDLED, home() / "models") for path in sorted(f.glob(f"*{SUFFIX}"))]
+    """List the bundled model files, and then the user's own."""
+    return sorted(BUNDLED.glob(f"*{SUFFIX}")) + sorted((home() / "models").glob(f"*{SUFFIX}"))
 
 
 def list_models() -> list[ModelEntry]:
-    """Bundled models first. A damaged file is left out here, and explained if it is asked for."""
+    """List the bundled models, and then those in the user's library.
+
+    Returns
+    -------
+    list of ModelEntry
+        Each has a `name`, a `path` and a `card`. A file whose card cannot be read is left out
+        here, and explained if it is asked for.
+    """
     entries = []
     for path in model_files():
         with suppress(ModelError):
@@ -51,17 +63,17 @@ def list_models() -> list[ModelEntry]:
 
 
 def caution_for(scan: Scan, card: ModelCard) -> str:
-    """A sentence if the image is far from what a model learned from, or else nothing."""
-    return caution(scan, card.looks, _bundled_looks())
+    """Give a sentence if the image is far from what a model learned from, or else nothing."""
+    return caution(scan, card.domains, _bundled_domains())
 
 
 @functools.cache
-def _bundled_looks() -> dict[str, tuple[Look, ...]]:
-    return {path.stem: read_card(path).looks for path in sorted(BUNDLED.glob(f"*{SUFFIX}"))}
+def _bundled_domains() -> dict[str, tuple[Domain, ...]]:
+    return {path.stem: read_card(path).domains for path in sorted(BUNDLED.glob(f"*{SUFFIX}"))}
 
 
 def find_model(model: str | os.PathLike[str]) -> ModelEntry:
-    """By its name, or else as a file."""
+    """Find a model by its name, or else as a file."""
     named = {path.stem: path for path in model_files()}
     path = named.get(model, Path(model)) if isinstance(model, str) else Path(model)
     if not path.is_file():
@@ -72,8 +84,8 @@ def find_model(model: str | os.PathLike[str]) -> ModelEntry:
 def add_model(path: Path) -> ModelEntry:
     """Copy a model file into the library, unless it is there already."""
     card = read_card(path)
-    with explained(ModelError, f"{path.name} could not be read"):
-        content = path.read_bytes()
+    content = check_integrity(path)
+    with explained(ModelError, f"{path.name} could not be compared with the library's models"):
         for entry in list_models():
             if entry.card == card and entry.path.read_bytes() == content:
                 return entry
@@ -88,10 +100,15 @@ def history_path(model: Path) -> Path:
 
 
 def path_for_improved(parent: str) -> Path:
+    """Choose a file in the library for a model that is fine-tuned from the one named."""
     return unused_path(re.sub(r"-improved(-\d+)?$", "", parent) + "-improved")
 
 
 def unused_path(name: str) -> Path:
+    """Choose a file in the library with this name, adding a number if the name is taken."""
     taken = {path.stem.casefold() for path in model_files()}
-    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return home() / "models" / (next(n for n in names if n.casefold() not in taken) + SUFFIX)
+    free, number = name, 1
+    while free.casefold() in taken:
+        number += 1
+        free = f"{name}-{number}"
+    return home() / "models" / (free + SUFFIX)

@@ -6,12 +6,13 @@ from pathlib import Path
 from pmrseg.core.errors import ModelError, explained
 from pmrseg.core.files import write_atomically
 from pmrseg.models.library import ModelEntry, history_path, list_models
-from pmrseg.models.model_file import SUFFIX
+from pmrseg.models.model_file import SUFFIX, check_integrity
 
 _FILE_NAME = re.compile(r'(?!\.)[^/\\:*?"<>|\x00-\x1f]{1,80}')  # on every system
 
 
 def rename_model(model: ModelEntry, name: str) -> None:
+    """Rename one of the user's models, together with its history."""
     _require_own(model)
     if not _FILE_NAME.fullmatch(name):
         raise ModelError(
@@ -28,6 +29,7 @@ def rename_model(model: ModelEntry, name: str) -> None:
 
 
 def delete_model(model: ModelEntry) -> None:
+    """Delete one of the user's models, together with its history."""
     _require_own(model)
     with explained(ModelError, f"{model.name} could not be deleted"):
         history_path(model.path).unlink(missing_ok=True)
@@ -35,11 +37,10 @@ def delete_model(model: ModelEntry) -> None:
 
 
 def export_model(model: ModelEntry, path: Path) -> None:
-    """The weights and their card, without the history."""
+    """Copy a model file out of the library. Its history, which names cases, stays behind."""
     if any(other.path.resolve() == path.resolve() for other in list_models()):
         raise ModelError(f"{path.name} is in the library, where no model is ever replaced.")
-    with explained(ModelError, f"{model.name} could not be read"):
-        write_atomically(path, model.path.read_bytes())
+    write_atomically(path, check_integrity(model.path))
 
 
 def _require_own(model: ModelEntry) -> None:

@@ -1,4 +1,4 @@
-"""From a model card to its network."""
+"""The networks that a model card can name. A new network is listed here and in card.py."""
 
 from collections.abc import Callable
 
@@ -11,6 +11,6 @@ NETWORKS: dict[str, Callable[..., Network]] = {"pmrnet": PMRNet, "polyresnet": P
 
 
 def build_network(card: ModelCard, channels: int = 3) -> Network:
-    """The card's network, with fresh weights."""
+    """Build a card's network, with fresh weights."""
     settings = card.network.model_dump(exclude={"kind"})
     return NETWORKS[card.network.kind](**settings, classes=len(card.classes), channels=channels)

@@ -1,5 +1,6 @@
-"""A network to and from its model file."""
+"""Saving a network to its model file, and loading it again."""
 
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -7,39 +8,50 @@ from safetensors.torch import load, save
 
 from pmrseg.core.errors import ModelError, TrainingError, explained
 from pmrseg.core.files import write_atomically
-from pmrseg.models.card import ModelCard
+from pmrseg.models.card import FORMAT_VERSION, ModelCard
 from pmrseg.models.library import ModelEntry
-from pmrseg.models.model_file import CARD_KEY
+from pmrseg.models.model_file import CARD_KEY, CHECKSUM_KEY, check_integrity, checksum
 from pmrseg.models.registry import build_network
 from pmrseg.nets import Network
 
 
 def as_stored(network: Network) -> dict[str, torch.Tensor]:
-    """Kernels as float16, which halves the file. The norms' statistics need float32's range."""
-    return {
-        name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
-        for name, value in network.state_dict().items()
-    }
+    """Copy a network's state to the CPU, in the precision of a model file.
+
+    Kernels are float16, which halves the file. The norms' statistics need float32's range.
+    """
+    tensors = {}
+    for name, value in network.state_dict().items():
+        dtype = torch.float16 if value.ndim > 1 else value.dtype
+        tensors[name] = value.to("cpu", dtype, copy=True).contiguous()
+    return tensors
 
 
-def save_network(path: Path, network: Network, card: ModelCard) -> None:
+def save_network(path: Path, network: Network, card: ModelCard) -> ModelCard:
+    """Write a model file with its checksum, and give the card as the file holds it."""
     tensors = as_stored(network)
     if not all(value.isfinite().all() for value in tensors.values()):
         raise TrainingError("Training left weights that are not numbers, so no model was saved.")
-    write_atomically(path, save(tensors, {CARD_KEY: card.model_dump_json()}))
+    versions = {"format_version": FORMAT_VERSION, "pmrseg_version": version("napari-pmrseg")}
+    card = card.model_copy(update=versions)
+    card_json = card.model_dump_json()
+    metadata = {CARD_KEY: card_json, CHECKSUM_KEY: checksum(card_json, save(tensors))}
+    write_atomically(path, save(tensors, metadata))
+    return card
 
 
 def load_network(model: ModelEntry, channels: int = 3) -> Network:
-    """In float32 on the CPU, and in evaluation mode."""
+    """Load a model's network in float32 on the CPU, and in evaluation mode."""
     name = model.path.name
     with explained(ModelError, f"{name} could not be read as a model"):
-        tensors = load(model.path.read_bytes())
-    return filled_network(model.card, tensors, name, channels)
+        tensors = load(check_integrity(model.path))
+    return network_from_state(model.card, tensors, name, channels)
 
 
-def filled_network(
+def network_from_state(
     card: ModelCard, tensors: dict[str, torch.Tensor], name: str, channels: int = 3
 ) -> Network:
+    """Build a card's network with these weights. `name` is their file's, for the errors."""
     # No memory is spent on the card's word until the weights are seen to fit it.
     with torch.device("meta"):
         network = build_network(card, channels)

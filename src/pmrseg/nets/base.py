@@ -24,19 +24,20 @@ class Network(nn.Module, ABC):
 
     @abstractmethod
     def features(self, images: Tensor) -> Tensor:
-        """The head's input, for patches of an image whose sides are multiples of the stride."""
+        """Compute the head's input, from an image whose sides are multiples of the stride."""
 
     def forward(self, images: Tensor) -> Tensor:
+        """Give (N, classes, H, W) logits for (N, channels, H, W) images of any size."""
         height, width = images.shape[-2:]
         padded = F.pad(images, (0, -width % self.stride, 0, -height % self.stride))
         return self.logits(padded)[..., :height, :width]
 
     def logits(self, images: Tensor) -> Tensor:
-        """For sides that are multiples of the stride."""
+        """Give the logits of images whose sides are multiples of the stride."""
         patches = F.pixel_unshuffle(images, self.patch) if self.patch > 1 else images
         return up(self.head(self.features(patches)), self.patch)
 
 
 def with_background(logits: Tensor) -> Tensor:
-    """(..., classes, H, W) logits with the background's 0 in front."""
+    """Put the background's 0 in front of (..., classes, H, W) logits."""
     return F.pad(logits, (0, 0, 0, 0, 1, 0))

@@ -11,6 +11,7 @@ from pmrseg.nets.resampling import up
 
 
 def join(*maps: Tensor) -> Tensor:
+    """Concatenate (N, C, H, W) maps along their channels."""
     return torch.cat(maps, dim=1) if len(maps) > 1 else maps[0]
 
 
@@ -36,9 +37,9 @@ class ConvUnit(nn.Module):
         self.conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
         self.norms = nn.ModuleList(BatchNorm(outputs) for _ in range(branches))
 
-    def forward(self, *maps: Tensor, rising: Sequence[Tensor] = (), branch: int = 0) -> Tensor:
-        """The `rising` maps are doubled in size first."""
-        joined = join(*maps, *map(up, rising))
+    def forward(self, *maps: Tensor, upsample: Sequence[Tensor] = (), branch: int = 0) -> Tensor:
+        """Apply the unit. The maps in `upsample` are doubled in size before they are joined."""
+        joined = join(*maps, *map(up, upsample))
         return F.relu(self.norms[branch](self.conv(joined)))
 
 
@@ -50,5 +51,5 @@ class Block(nn.Module):
         self.first = ConvUnit(inputs, outputs, branches=branches)
         self.second = ConvUnit(outputs, outputs, branches=branches)
 
-    def forward(self, *maps: Tensor, rising: Sequence[Tensor] = (), branch: int = 0) -> Tensor:
-        return self.second(self.first(*maps, rising=rising, branch=branch), branch=branch)
+    def forward(self, *maps: Tensor, upsample: Sequence[Tensor] = (), branch: int = 0) -> Tensor:
+        return self.second(self.first(*maps, upsample=upsample, branch=branch), branch=branch)

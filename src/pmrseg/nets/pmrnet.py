@@ -10,7 +10,24 @@ from pmrseg.nets.resampling import averaged, pool, up
 
 
 class PMRNet(Network):
-    """Branch 0 is the finest; branch j sees the image halved j times. One branch is UNet++."""
+    """PMR-Net, which maps (N, channels, H, W) images to (N, classes, H, W) logits.
+
+    Parameters
+    ----------
+    layers : int
+        The number of resolutions in each branch, at least 2.
+    branches : int
+        The number of parallel branches. Branch j sees the image halved j times, and a network
+        with one branch is UNet++.
+    width : int
+        The number of channels in the first layer. Each further layer doubles it.
+    classes : int
+        The number of outputs. The background has none.
+    patch : int
+        The side, in pixels, of the squares that are read as one pixel's channels.
+    channels : int
+        The number of channels of the input.
+    """
 
     def __init__(
         self,
@@ -54,8 +71,8 @@ class PMRNet(Network):
         for layer in reversed(range(self.layers - 1)):
             row = [skips.pop()]
             for node, below in enumerate(row_below, start=1):
-                rising = [below, up(decoded[1])] if self._takes_coarser(layer, node) else [below]
-                row.append(self.nested[f"{layer}_{node}"](*row, rising=rising))
+                upsample = [below, up(decoded[1])] if self._takes_coarser(layer, node) else [below]
+                row.append(self.nested[f"{layer}_{node}"](*row, upsample=upsample))
             # Only branches up to `layer` still reach the output from here.
             coarser = range(1, min(self.branches, layer + 1))
             decoded = [row[-1], *(self._decode(decoded, layer, branch) for branch in coarser)]
@@ -67,7 +84,7 @@ class PMRNet(Network):
         return self.branches > 1 and node == self.layers - 1 - layer
 
     def _encode(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """The finest branch's map at each layer but the last, and every branch's last map."""
+        """Give the finest branch's skip connections, and every branch's deepest map."""
         maps = [self.stem(images)]
         for branch in range(1, self.branches):
             images = averaged(images)
@@ -90,6 +107,6 @@ class PMRNet(Network):
 
     def _decode(self, below: list[Tensor], layer: int, branch: int) -> Tensor:
         if branch == self.branches - 1:
-            return self.plain_decoder[layer](rising=[below[branch]])
-        rising = [below[branch], up(below[branch + 1])]
-        return self.middle_decoder[layer](rising=rising, branch=branch - 1)
+            return self.plain_decoder[layer](upsample=[below[branch]])
+        upsample = [below[branch], up(below[branch + 1])]
+        return self.middle_decoder[layer](upsample=upsample, branch=branch - 1)

@@ -13,7 +13,7 @@ ALPHA = 1.67
 
 
 def _filters(count: float) -> int:
-    """The nearest multiple of 8, which suits the CPU kernels."""
+    """Round to a multiple of 8, which suits the CPU kernels."""
     return max(8, 8 * round(count / 8))
 
 
@@ -54,6 +54,22 @@ class AttentionGate(nn.Module):
 
 
 class PolyResNet(Network):
+    """PolyRes-Net, which maps (N, channels, H, W) images to (N, classes, H, W) logits.
+
+    Parameters
+    ----------
+    width : int
+        The number of channels in the first layer. Each further layer doubles it.
+    layers : int
+        The number of resolutions, at least 2.
+    classes : int
+        The number of outputs. The background has none.
+    patch : int
+        The side, in pixels, of the squares that are read as one pixel's channels.
+    channels : int
+        The number of channels of the input.
+    """
+
     def __init__(
         self, width: int = 32, layers: int = 5, classes: int = 1, patch: int = 1, channels: int = 3
     ) -> None:

@@ -15,7 +15,8 @@ NARROW = 8  # channels that do not fill a vector
 
 
 def up(maps: Tensor, factor: int = 2) -> Tensor:
-    if factor == 2 and is_packed(maps):
+    """Upsample (N, C, H, W) maps bilinearly."""
+    if factor == 2 and is_cpu_channels_last(maps):
         if maps.requires_grad:
             return _Doubling.apply(maps)
         return _doubled(maps)
@@ -23,30 +24,35 @@ def up(maps: Tensor, factor: int = 2) -> Tensor:
 
 
 def pool(maps: Tensor, factor: int = 2) -> Tensor:
-    if factor == 2 and is_packed(maps) and not maps.requires_grad:
+    """Downsample (N, C, H, W) maps by max pooling."""
+    if factor == 2 and is_cpu_channels_last(maps) and not maps.requires_grad:
         return _halved(maps, torch.maximum)
     return F.max_pool2d(maps, factor) if factor > 1 else maps
 
 
 def averaged(maps: Tensor) -> Tensor:
-    if is_packed(maps):
+    """Halve (N, C, H, W) maps by average pooling."""
+    if is_cpu_channels_last(maps):
         return _halved(maps, lambda one, other: one.lerp(other, 0.5))
     return F.avg_pool2d(maps, 2)
 
 
 def paired(maps: Tensor) -> Tensor:
+    """View channels-last (N, C, H, W) maps as (N, 2C, H, W/2)."""
     count, channels, height, width = maps.shape
     rows = maps.permute(0, 2, 3, 1)
     return rows.view(count, height, width // 2, 2 * channels).permute(0, 3, 1, 2)
 
 
 def unpaired(maps: Tensor) -> Tensor:
+    """Undo `paired`."""
     count, channels, height, width = maps.shape
     rows = maps.permute(0, 2, 3, 1)
     return rows.reshape(count, height, 2 * width, channels // 2).permute(0, 3, 1, 2)
 
 
 def rows_doubled(maps: Tensor) -> Tensor:
+    """Double the height of channels-last maps by linear interpolation."""
     count, channels, height, width = maps.shape
     rows = maps.permute(0, 2, 3, 1)
     doubled = rows.new_empty(count, 2 * height, width, channels)
@@ -56,7 +62,8 @@ def rows_doubled(maps: Tensor) -> Tensor:
     return doubled.permute(0, 3, 1, 2)
 
 
-def is_packed(maps: Tensor) -> bool:
+def is_cpu_channels_last(maps: Tensor) -> bool:
+    """Say whether maps are channels-last and on the CPU."""
     return maps.is_cpu and maps.stride(1) == 1 and not maps.is_contiguous()
 
 
@@ -66,7 +73,8 @@ def _halved(maps: Tensor, merge: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
 
 
 def _doubled(maps: Tensor) -> Tensor:
-    if (channels := maps.shape[1]) > NARROW:
+    channels = maps.shape[1]
+    if channels > NARROW:
         return F.interpolate(maps, scale_factor=2, mode="bilinear")
     shares = maps.new_tensor([[0.25, 0.75, 0], [0, 0.75, 0.25]])
     kernel = torch.einsum("pk,oi->poik", shares, torch.eye(channels).to(maps)).flatten(0, 1)
@@ -76,7 +84,7 @@ def _doubled(maps: Tensor) -> Tensor:
 
 
 class _Doubling(torch.autograd.Function):
-    """Its gradient is a strided convolution."""
+    """Bilinear doubling, whose gradient is computed as a strided convolution."""
 
     @staticmethod
     def forward(context: Any, maps: Tensor) -> Tensor:

@@ -12,13 +12,12 @@ from pmrseg.core.case import Case
 from pmrseg.core.errors import PmrsegError, TrainingError
 from pmrseg.core.record import Record
 from pmrseg.imaging.scan import Index
-from pmrseg.masks.example import IGNORE_LABEL, Example, Identity, LabelledCase
-from pmrseg.masks.labels import LabelScheme, as_classes, values_in
+from pmrseg.imaging.stack_sample import Plane
+from pmrseg.masks.example import IGNORE_LABEL, Example, Identity, LabelledCase, examples_of
+from pmrseg.masks.labels import as_classes, values_in
 from pmrseg.project.baseline import Baseline
 from pmrseg.project.case_files import CaseFiles
 from pmrseg.project.saved import Saved, Source
-
-_CORRECTED_WEIGHT = 2
 
 
 class Approved(Record):
@@ -35,7 +34,7 @@ class Approved(Record):
 @dataclass(frozen=True)
 class ApprovedCases:
     lessons: list[LabelledCase]
-    scheme: LabelScheme
+    highest_label: int
     left_out: list[str]
 
     @classmethod
@@ -56,9 +55,8 @@ class ApprovedCases:
             raise TrainingError(
                 " ".join(["No approved mask is left to learn from.", *left_out[:1]])
             )
-        scheme = LabelScheme.of(values)
-        lessons = [LabelledCase(a.case, who, partial(_examples, a, scheme)) for a, who in usable]
-        return cls(lessons, scheme, left_out)
+        lessons = [LabelledCase(a.case, who, partial(_examples, a)) for a, who in usable]
+        return cls(lessons, max(set().union(*values), default=1), left_out)
 
 
 def _approved_in(saved: Saved) -> Iterator[tuple[Index, np.ndarray, np.ndarray]]:
@@ -73,15 +71,15 @@ def _approved_in(saved: Saved) -> Iterator[tuple[Index, np.ndarray, np.ndarray]]
             yield plane, as_classes(saved.mask[plane], saved.record.numbered), known
 
 
-def _examples(approved: Approved, scheme: LabelScheme) -> Iterator[Example]:
+def _examples(approved: Approved, cut_in: Plane | None) -> list[Example]:
     saved = approved.saved()
     baseline = Baseline.read(CaseFiles(approved.work), saved.scan.mask_shape, saved.record)
+    labels = np.full(saved.scan.mask_shape, IGNORE_LABEL, np.uint8)
+    corrected = np.zeros(labels.shape, bool)
     for plane, mask, known in _approved_in(saved):
         assert saved.mask is not None
-        labels = np.where(known, scheme.apply(mask), np.uint8(IGNORE_LABEL))
-        changed = baseline.corrections(saved.mask, plane) & known
+        labels[plane][known] = mask[known]
         # A mask that was imported or painted from nothing says nothing of a model's mistakes.
-        if baseline.prediction is not None and changed.any():
-            yield Example(saved.scan.picture(plane), labels, _CORRECTED_WEIGHT, changed)
-        else:
-            yield Example(saved.scan.picture(plane), labels)
+        if baseline.prediction is not None:
+            corrected[plane] = baseline.corrections(saved.mask, plane) & known
+    return examples_of(saved.scan, labels, cut_in, corrected)

@@ -17,12 +17,15 @@ from pmrseg.models.card import TrainingRun
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The file that keeps a network and its optimiser between two parts of a run."""
+
     path: Path
     fingerprint: str  # of the settings and the data: only the same run may resume
     network: nn.Module
     optimiser: Optimizer
 
     def save(self, run: TrainingRun) -> None:
+        """Write the present state, and how far the run has got."""
         tensors = {f"network/{name}": value for name, value in self.network.state_dict().items()}
         for index, state in self.optimiser.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": value for name, value in state.items()}

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from pmrseg.core.errors import NoMemoryError
 from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.inference.acceleration.device import CPU, give_up_gpu
-from pmrseg.masks.example import Example
-from pmrseg.models.card import ModelCard
+from pmrseg.masks.example import ReadExamples
+from pmrseg.models.card import ModelCard, TrainingRun
 from pmrseg.nets import Network
-from pmrseg.training.image_statistics import Survey
-from pmrseg.training.loop import descend, training_logits
+from pmrseg.training.cache import CACHE_BYTES, ExampleCache
+from pmrseg.training.loop import DivergedError, run_training, training_logits
 from pmrseg.training.losses import bce_and_dice, weighted_bce
 from pmrseg.training.options import TrainingOptions
 from pmrseg.training.sampling import Sampler
@@ -29,13 +29,14 @@ _LEAST_SHARE = 0.25  # of the budget, however long the images took to load
 def fit(
     network: Network,
     card: ModelCard,
-    examples: Iterable[Example],
+    cases: Sequence[ReadExamples],
     options: TrainingOptions,
     device: torch.device,
     checkpoint_path: Path | None = None,
     on_progress: OnProgress = ignore_progress,
     asked_at: float | None = None,
     extra_loss: nn.Module | None = None,
+    cache_bytes: float = CACHE_BYTES,
 ) -> ModelCard:
     """Train `network` in place, and give its card.
 
@@ -43,48 +44,65 @@ def fit(
     `asked_at` (by `time.monotonic`) comes out of the time budget. `extra_loss` is given each
     batch after the network has seen it, and is trained along with the network.
     """
+    options = options.model_copy(update={"crop_px": _crop_side(network, card, options)})
+    trained = nn.ModuleList([network, extra_loss]) if extra_loss else network
+    trained.train(not options.frozen_norms)
+
+    def train_on(device: torch.device) -> TrainingRun:
+        sampler = Sampler(cache, options)
+
+        def loss_at(step: int) -> Tensor:
+            cache.refresh()
+            batch = sampler.batch(step, device)
+            logits = training_logits(network, batch.images, device)
+            if options.loss == "weighted-bce":
+                loss = weighted_bce(logits, batch.targets, cache.label_pixels)
+            else:
+                loss = bce_and_dice(logits, batch.targets, options.dice_by_crop)
+            return loss + extra_loss(batch) if extra_loss else loss
+
+        schedule = Schedule(options, cache.epoch_size)
+        shrink = partial(sampler.shrink, least_px=2 * network.stride)
+        return run_training(trained, device, loss_at, schedule, on_progress, checkpoint, shrink)
+
+    with ExampleCache(cases, card, options, cache_bytes) as cache:
+        checkpoint = None
+        if checkpoint_path:
+            checkpoint = checkpoint_path, _fingerprint(card, options, cache)
+        elif asked_at:
+            options = _less_a_slow_start(options, asked_at)
+        # A GPU that fails may have spoiled the weights, or be unable to give them back.
+        initial = {name: value.cpu().clone() for name, value in trained.state_dict().items()}
+        try:
+            run = train_on(device)
+        except (RuntimeError, NoMemoryError, DivergedError) as error:
+            if device == CPU:
+                raise
+            trained.zero_grad()
+            trained.load_state_dict(initial, assign=True)
+            run = train_on(give_up_gpu(error))
+    return cache.image_statistics().noted_on(card).model_copy(update={"training": run})
+
+
+def _crop_side(network: Network, card: ModelCard, options: TrainingOptions) -> int:
+    if card.preprocessing.framing == "square" and card.preprocessing.field_px:
+        return card.preprocessing.field_px  # these models judge the picture as a whole
     # A crop that spans only a cell or two of the coarsest map teaches it nothing but padding.
-    crop_px = max(options.crop_px, 4 * network.stride)
-    if card.preprocessing.framing == "square":  # these models judge the picture as a whole
-        crop_px = card.preprocessing.field_px or crop_px
-    options = options.model_copy(update={"crop_px": crop_px})
-    survey = Survey()
-    sampler = Sampler(survey.watching(examples), card, options)
-    if options.seconds and asked_at and not checkpoint_path:
-        late = max(0, time.monotonic() - asked_at - _FREE_START_SECONDS)
-        left = max(options.seconds - late, _LEAST_SHARE * options.seconds)
-        options = options.model_copy(update={"seconds": left})
-    learner = nn.ModuleList([network, extra_loss]) if extra_loss else network
-    learner.train(not options.frozen_norms)
-
-    def loss_at(step: int) -> Tensor:
-        batch = sampler.batch(step, device)
-        logits, targets = training_logits(network, batch.images, device), batch.targets
-        if options.loss == "weighted-bce":
-            loss = weighted_bce(logits, targets, sampler.label_pixels)
-        else:
-            loss = bce_and_dice(logits, targets, options.dice_by_crop)
-        return loss + extra_loss(batch) if extra_loss else loss
-
-    kept_in = (checkpoint_path, _fingerprint(card, options, sampler)) if checkpoint_path else None
-    shrink = partial(sampler.shrink, least_px=2 * network.stride)
-    schedule = Schedule(options, len(sampler))
-    try:
-        run = descend(learner, device, loss_at, schedule, on_progress, kept_in, shrink)
-    except NoMemoryError:
-        if device == CPU:
-            raise
-        sampler.restore()
-        run = descend(
-            learner, device := give_up_gpu(), loss_at, schedule, on_progress, kept_in, shrink
-        )
-    return survey.noted_on(card).model_copy(update={"training": run})
+    return max(options.crop_px, 4 * network.stride)
 
 
-def _fingerprint(card: ModelCard, options: TrainingOptions, sampler: Sampler) -> str:
+def _less_a_slow_start(options: TrainingOptions, asked_at: float) -> TrainingOptions:
+    if not options.seconds:
+        return options
+    late = max(0, time.monotonic() - asked_at - _FREE_START_SECONDS)
+    left = max(options.seconds - late, _LEAST_SHARE * options.seconds)
+    return options.model_copy(update={"seconds": left})
+
+
+def _fingerprint(card: ModelCard, options: TrainingOptions, cache: ExampleCache) -> str:
+    """Sum up a run's settings and data, as only the same run may resume from a checkpoint."""
     model = card.model_dump(include={"parent", "classes", "preprocessing"}, exclude_defaults=True)
-    areas = [f"{pixels:.3g}" for pixels in sampler.label_pixels]
-    text = (
-        f"{model} {card.network} {options.model_dump(exclude_defaults=True)} {len(sampler)} {areas}"
-    )
+    settings = options.model_dump(exclude_defaults=True)
+    areas = [f"{pixels:.3g}" for pixels in cache.label_pixels]
+    text = f"{model} {card.network} {settings} {cache.epoch_size} {areas}"
     return hashlib.sha256(text.encode()).hexdigest()

@@ -1,8 +1,7 @@
-"""The training loop itself: steps down a loss until the budget is spent."""
+"""The training loop: optimiser steps on a loss, until the budget is spent."""
 
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -11,6 +10,8 @@ from torch import Tensor, nn
 from pmrseg.core.errors import Cancelled, Stopped, TrainingError
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.inference.acceleration.device import fastest_dtype, is_out_of_memory
+from pmrseg.inference.acceleration.layout import memory_format
+from pmrseg.inference.acceleration.self_check import mixed_precision_logits
 from pmrseg.models.card import TrainingRun
 from pmrseg.training.checkpoint import Checkpoint
 from pmrseg.training.muon import Muon
@@ -21,35 +22,43 @@ _MAX_GRADIENT_NORM = 1.0
 _OPTIMISERS = {"adam": torch.optim.Adam, "muon": Muon}
 
 
-def descend(
-    learner: nn.Module,
+class DivergedError(TrainingError):
+    """The loss is no longer a number."""
+
+
+def run_training(
+    network: nn.Module,
     device: torch.device,
     loss_at: Callable[[int], Tensor],
     schedule: Schedule,
     on_progress: OnProgress,
-    kept_in: tuple[Path, str] | None = None,
+    checkpoint_as: tuple[Path, str] | None = None,
     shrink: Callable[[], None] | None = None,
 ) -> TrainingRun:
-    """`loss_at` takes a step's number, and `shrink` makes later steps need less memory.
+    """Train a network in place, and say for how long.
 
-    `kept_in` is a checkpoint's path and the run's fingerprint. A stopped run goes on from there.
+    `loss_at` takes a step's number, and `shrink` makes later steps need less memory.
+    `checkpoint_as` is a checkpoint's path and the run's fingerprint: a stopped run goes on from it.
     """
     options = schedule.options
-    learner.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
     # float16 has too little range for small gradients, unless they are scaled up.
     scaler = torch.GradScaler(device.type, enabled=fastest_dtype(device) == torch.float16)
     fused = device.type == "cpu" and not scaler.is_enabled()  # it would take over from the scaler
     optimiser = _OPTIMISERS[options.optimiser](
-        learner.parameters(), options.rate, weight_decay=options.weight_decay, fused=fused or None
+        network.parameters(),
+        options.learning_rate,
+        weight_decay=options.weight_decay,
+        fused=fused or None,
     )
-    checkpoint = Checkpoint(*kept_in, learner, optimiser) if kept_in else None
+    checkpoint = Checkpoint(*checkpoint_as, network, optimiser) if checkpoint_as else None
     run = TrainingRun(steps=0, seconds=0)
     if checkpoint and checkpoint.path.exists():
         run = checkpoint.restore()
 
     started, saved_at = time.monotonic() - run.seconds, run.seconds
     while schedule.fraction(run) < 1:
-        optimiser.param_groups[0]["lr"] = schedule.rate(run)
+        optimiser.param_groups[0]["lr"] = schedule.learning_rate(run)
         optimiser.zero_grad()
         try:
             loss = loss_at(run.steps)
@@ -60,13 +69,15 @@ def descend(
             shrink()
             continue
         scaler.unscale_(optimiser)
-        norm = torch.nn.utils.clip_grad_norm_(learner.parameters(), _MAX_GRADIENT_NORM)
-        if not (loss if scaler.is_enabled() else loss + norm).isfinite():
-            raise TrainingError(
+        norm = torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM)
+        # The scaler expects some gradients to overflow, and passes over their step.
+        checked = loss if scaler.is_enabled() else loss + norm
+        if not checked.isfinite():
+            raise DivergedError(
                 f"Training broke down at step {run.steps + 1} (the loss is no longer a number), "
                 "so no model was saved."
             )
-        scaler.step(optimiser)  # which passes over gradients that overflowed
+        scaler.step(optimiser)
         scaler.update()
         run = TrainingRun(steps=run.steps + 1, seconds=time.monotonic() - started)
         if checkpoint and run.seconds - saved_at > _CHECKPOINT_SECONDS:
@@ -86,8 +97,5 @@ def descend(
 
 
 def training_logits(network: nn.Module, images: Tensor, device: torch.device) -> Tensor:
-    """A forward pass in the device's fastest precision, as float32."""
-    dtype = fastest_dtype(device)
-    with torch.autocast(device.type, dtype) if dtype != torch.float32 else nullcontext():
-        logits = network(images.to(device, memory_format=torch.channels_last))
-    return logits.float().contiguous()
+    """Run a forward pass in the device's fastest precision, and give float32 logits."""
+    return mixed_precision_logits(network, images, device, fastest_dtype(device))

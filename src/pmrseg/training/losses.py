@@ -15,18 +15,20 @@ _GRACE = 0.002
 
 
 def bce_and_dice(logits: Tensor, targets: Tensor, by_crop: bool = False) -> Tensor:
-    """PMR-Net's equations 5 to 7: half the cross-entropy in bits, plus Dice with squared terms."""
+    """Compute PMR-Net's loss: half the cross-entropy in bits, plus Dice with squared terms."""
     log_probabilities = with_background(logits).log_softmax(1)
     found, wanted = log_probabilities[:, 1:].exp() * targets.sum(1, keepdim=True), targets[:, 1:]
-    # By crop, a little more in both terms lets an empty crop be right.
-    pixels, grace = ((2, 3), _GRACE * found[0, 0].numel()) if by_crop else ((0, 2, 3), 0)
+    pixels: tuple[int, ...] = (0, 2, 3)
+    grace = 0.0
+    if by_crop:  # a little more in both terms lets an empty crop be right
+        pixels, grace = (2, 3), _GRACE * found[0, 0].numel()
     sizes = (found.square() + wanted.square()).sum(pixels)
     dice = (2 * (found * wanted).sum(pixels) + grace) / (sizes + grace + _SMOOTH)
     return 0.5 * _cross_entropy(log_probabilities, targets) / math.log(2) + 1 - dice.mean()
 
 
 def weighted_bce(logits: Tensor, targets: Tensor, label_pixels: Tensor) -> Tensor:
-    """PolyRes-Net's loss. A label weighs the inverse square root of its area in the whole set."""
+    """Compute PolyRes-Net's loss, in which a label weighs the inverse square root of its area."""
     weights = label_pixels.to(targets).clamp(min=1).rsqrt()[:, None, None]
     return _cross_entropy(with_background(logits).log_softmax(1), targets * weights)
 

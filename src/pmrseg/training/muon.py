@@ -19,34 +19,41 @@ class Muon(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        (group,), by_rank = self.param_groups, defaultdict(list)
+        (group,) = self.param_groups
+        by_rank = defaultdict(list)
         for kernel in group["params"]:
             if kernel.grad is None or kernel.ndim < 4 or len(kernel) == 1:
                 continue
-            if "momentum" not in (state := self.state[kernel]):
+            state = self.state[kernel]
+            if "momentum" not in state:
                 state["momentum"] = torch.zeros_like(kernel)
             momentum = state["momentum"].lerp_(kernel.grad, 1 - _MOMENTUM)
-            ahead = _as_matrix(kernel.grad.lerp_(momentum, _MOMENTUM))
-            by_rank[len(ahead)].append((_as_matrix(kernel), ahead))
+            # Both are flattened in the order in which the kernel lies in memory.
+            order = (0, 1, 2, 3) if kernel.is_contiguous() else (0, 2, 3, 1)
+            matrix = kernel.permute(order).view(len(kernel), -1)
+            update = kernel.grad.lerp_(momentum, _MOMENTUM).permute(order).reshape(matrix.shape)
+            by_rank[min(matrix.shape)].append((matrix, update))
             kernel.grad = None  # AdamW passes over it
         for pairs in by_rank.values():
-            factors = _whitening(torch.stack([ahead @ ahead.T for _, ahead in pairs]))
-            for (matrix, ahead), factor in zip(pairs, factors, strict=True):
-                size = group["lr"] * _ADAM_RMS * ahead.shape[1] ** 0.5
-                matrix.addmm_(
-                    factor, ahead, beta=1 - group["lr"] * group["weight_decay"], alpha=-size
-                )
+            factors = _whitening(torch.stack([_gram(update) for _, update in pairs]))
+            for (matrix, update), factor in zip(pairs, factors, strict=True):
+                size = group["lr"] * _ADAM_RMS * max(matrix.shape) ** 0.5
+                operands = (factor, update) if _is_wide(update) else (update, factor.T)
+                matrix.addmm_(*operands, beta=1 - group["lr"] * group["weight_decay"], alpha=-size)
         return super().step()
 
 
-def _as_matrix(kernel: Tensor) -> Tensor:
-    """A view of a channels-last kernel, with no more rows than columns."""
-    matrix = kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
-    return matrix if len(matrix) <= matrix.shape[1] else matrix.T
+def _is_wide(matrix: Tensor) -> bool:
+    return matrix.shape[0] <= matrix.shape[1]
+
+
+def _gram(matrix: Tensor) -> Tensor:
+    """Give the smaller of X Xᵀ and Xᵀ X."""
+    return matrix @ matrix.T if _is_wide(matrix) else matrix.T @ matrix
 
 
 def _whitening(grams: Tensor) -> Tensor:
-    """For each X Xᵀ, the matrix that brings every singular value of X near 1.
+    """Give, for each X Xᵀ, the matrix that brings every singular value of X near 1.
 
     Newton-Schulz's steps are taken on these small squares, many at once.
     """

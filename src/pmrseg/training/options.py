@@ -8,7 +8,7 @@ from pmrseg.core.record import Record
 
 
 class Augmentation(Record):
-    """Each number is the largest change. Shifts are always on."""
+    """The random changes of a training crop. Each number is the largest change of its kind."""
 
     upright: bool = False  # no flips, and only slight turns
     warp_chance: float = Field(default=0, ge=0, le=1)  # how often a crop is rotated and zoomed
@@ -26,20 +26,53 @@ class Augmentation(Record):
 
 
 class TrainingOptions(Record):
-    """Training ends at the first of `seconds`, `steps` and `epochs` that is reached."""
+    """How a network is trained.
+
+    Parameters
+    ----------
+    seconds, steps, epochs : optional
+        The budget. Training ends at the first that is reached, and at least one must be given.
+        An epoch draws as many crops as the set has planes.
+    batch : int
+        The number of crops in a step.
+    crop_px : int
+        The side of a crop, in pixels at the model's working scale.
+    focus : float
+        The share of crops, from 0 to 1, that are taken at a correction or an object.
+    loss : {"bce+dice", "weighted-bce"}
+        PMR-Net's loss, or PolyRes-Net's.
+    dice_by_crop : bool
+        Take the Dice loss of each crop, so that a small object counts as much as a large one.
+    optimiser : {"muon", "adam"}
+        With Muon, AdamW trains the biases and the norms.
+    learning_rate : float
+        The highest learning rate of the schedule.
+    adaptive_rate : bool
+        In fine-tuning, lower the learning rate for a model that does well already.
+    frozen_norms : bool
+        Keep the batch norms' statistics as they are.
+    weight_decay : float
+        The optimiser's weight decay.
+    schedule : {"one-cycle", "constant", "warm-restarts"}
+        How the learning rate changes over the budget.
+    augmentation : Augmentation
+        The largest random changes of each crop.
+    seed : int
+        The seed of the initial weights and of the crops.
+    """
 
     seconds: float | None = Field(default=None, gt=0)
     steps: int | None = Field(default=None, gt=0)
-    epochs: int | None = Field(default=None, gt=0)  # an epoch draws as many crops as images
+    epochs: int | None = Field(default=None, gt=0)
     batch: int = Field(default=4, ge=2)
     crop_px: int = Field(default=128, ge=16)
-    focus: float = Field(default=0, ge=0, le=1)  # the share of crops on corrections or objects
+    focus: float = Field(default=0, ge=0, le=1)
     loss: Literal["bce+dice", "weighted-bce"] = "bce+dice"
-    dice_by_crop: bool = False  # so that a small object counts as much as a large one
+    dice_by_crop: bool = False
     optimiser: Literal["muon", "adam"] = "muon"
-    rate: float = Field(default=8e-3, gt=0)
-    gentle: bool = False  # in fine-tuning: the better the model does already, the lower the rate
-    frozen_norms: bool = False  # keep the batch norms' statistics as they are
+    learning_rate: float = Field(default=8e-3, gt=0)
+    adaptive_rate: bool = False
+    frozen_norms: bool = False
     weight_decay: float = Field(default=0.03, ge=0)
     schedule: Literal["one-cycle", "constant", "warm-restarts"] = "one-cycle"
     augmentation: Augmentation = Augmentation(
@@ -62,12 +95,12 @@ class TrainingOptions(Record):
         return self
 
     def lasting(self, seconds: float) -> TrainingOptions:
-        """The same options, with a time budget as their only end."""
+        """Copy the options, with a budget of `seconds` as their only end."""
         end = {"seconds": seconds, "steps": None, "epochs": None}
         return TrainingOptions.model_validate(self.model_dump() | end)
 
 
-FINETUNE = TrainingOptions(seconds=60, rate=1e-2, gentle=True, focus=0.4)
+FINETUNE = TrainingOptions(seconds=60, learning_rate=1e-2, adaptive_rate=True, focus=0.4)
 
 PRESETS = {
     "fast": TrainingOptions(seconds=900),
@@ -75,7 +108,7 @@ PRESETS = {
         epochs=150 * 8,  # the paper's 150 epochs are over a set that is augmented eightfold
         crop_px=512,
         optimiser="adam",
-        rate=1e-4,
+        learning_rate=1e-4,
         weight_decay=1e-5,
         schedule="constant",
         augmentation=Augmentation(hue=0.08, saturation=1.3, gain=1.2),
@@ -85,7 +118,7 @@ PRESETS = {
         crop_px=256,
         loss="weighted-bce",
         optimiser="adam",
-        rate=1e-3,
+        learning_rate=1e-3,
         weight_decay=0,
         schedule="warm-restarts",
         augmentation=Augmentation(warp_chance=1, zoom=1.2, noise=0.1),

@@ -1,86 +1,56 @@
-"""Batches of random crops."""
+"""Drawing batches of random, augmented crops."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pmrseg.core.errors import NoMemoryError, TrainingError
+from pmrseg.core.errors import NoMemoryError
 from pmrseg.inference.acceleration.device import CPU
-from pmrseg.inference.preprocessing import frame, prepare, resize
-from pmrseg.masks.example import IGNORE_LABEL, Example
-from pmrseg.models.card import ModelCard
-from pmrseg.training.crop_sampling import Spots
-from pmrseg.training.intensity_augmentation import vary_look
+from pmrseg.training.cache import ExampleCache
+from pmrseg.training.intensity_augmentation import augment_intensity
 from pmrseg.training.options import TrainingOptions
-from pmrseg.training.spatial_augmentation import random_view, seen_through
+from pmrseg.training.spatial_augmentation import random_crop_transform, sample_crop
 
 
 class Batch(NamedTuple):
+    """The crops of one training step."""
+
     images: Tensor  # (N, 3, S, S)
     targets: Tensor  # (N, 1 + classes, S, S), and 0 off the image
-    origins: list[tuple[int, np.ndarray]]  # each crop's example, and its view of that
+    origins: list[tuple[int, np.ndarray]]  # each crop's place in the cache, and its transform
 
 
 class Sampler:
-    """Holds the examples at the working scale. A step's batch depends on its number alone."""
+    """Draws batches from a cache. A batch depends only on the cache and on its step's number."""
 
-    def __init__(
-        self, examples: Iterable[Example], card: ModelCard, options: TrainingOptions
-    ) -> None:
-        self._options = self._asked = options
-        self._labels = len(card.classes) + 1
-        # An image's channels, then each label's share of each pixel, so that one warp moves both.
-        self._stacks: list[Tensor] = []
-        self._spreads, self._spots, weights = [], [], []
-        self.label_pixels = torch.zeros(self._labels)
-        for example in examples:
-            box = frame(example.picture, card.preprocessing)
-            image = prepare(example.picture[box], card.preprocessing)
-            shares = self._shares(example.labels[box], image.shape[1:])
-            self._stacks.append(torch.cat([image.half(), shares]))
-            self._spreads.append(float(image.std(correction=0)))
-            self._spots.append(Spots.of(example, box, options.focus))
-            self.label_pixels += shares.sum((1, 2), dtype=torch.float32)
-            weights.append(example.weight)
-        if not weights:
-            raise TrainingError("There is no image with a mask to learn from.")
-        self._probabilities = np.array(weights) / sum(weights)
-
-    def __len__(self) -> int:
-        return len(self._stacks)
+    def __init__(self, cache: ExampleCache, options: TrainingOptions) -> None:
+        self._cache, self._options = cache, options
 
     def batch(self, step: int, device: torch.device = CPU) -> Batch:
-        rng = np.random.default_rng([self._options.seed, step])
+        """Draw a step's crops, and augment them on the device."""
+        cache, options = self._cache, self._options
+        rng = np.random.default_rng([options.seed, step])
+        side, label_count = options.crop_px, len(cache.label_pixels)
         images, targets, origins = [], [], []
-        for index in rng.choice(len(self), self._options.batch, p=self._probabilities):
-            stack, side = self._stacks[index], self._options.crop_px
-            spot = self._spots[index].draw(rng)
-            view = random_view(stack.shape[1:], side, self._options.augmentation, rng, spot)
-            crop = seen_through(view, stack, side, device)
-            image, target = crop[: -self._labels], crop[-self._labels :]
-            images.append(vary_look(image, self._spreads[index], self._options.augmentation, rng))
+        for index in rng.choice(len(cache.examples), options.batch, p=cache.probabilities):
+            example = cache.examples[index]
+            point, shape = example.centres.draw(rng), example.maps.shape[1:]
+            transform = random_crop_transform(shape, side, options.augmentation, rng, point)
+            crop = sample_crop(transform, example.maps, side, device)
+            image, target = crop[:-label_count], crop[-label_count:]
+            images.append(augment_intensity(image, example.deviation, options.augmentation, rng))
             targets.append(target)
-            origins.append((int(index), view))
+            origins.append((int(index), transform))
         return Batch(torch.stack(images), torch.stack(targets), origins)
 
     def shrink(self, least_px: int) -> None:
-        """Make later batches need less memory."""
+        """Make later batches need less memory: first fewer crops, then smaller ones."""
         batch, side = self._options.batch, self._options.crop_px
-        if batch == 2 and side // 2 < least_px:
+        if batch > 2:
+            self._options = self._options.model_copy(update={"batch": max(2, batch // 2)})
+        elif side // 2 >= least_px:
+            self._options = self._options.model_copy(update={"crop_px": side // 2})
+        else:
             raise NoMemoryError("There is not enough memory to train, even on the smallest batch.")
-        smaller = {"batch": max(2, batch // 2)} if batch > 2 else {"crop_px": side // 2}
-        self._options = self._options.model_copy(update=smaller)
-
-    def restore(self) -> None:
-        self._options = self._asked
-
-    def _shares(self, labels: np.ndarray, size: tuple[int, ...]) -> Tensor:
-        if (last := labels.max(where=labels != IGNORE_LABEL, initial=0)) >= self._labels:
-            raise TrainingError(
-                f"A mask has label {last}, but the model's last class is {self._labels - 1}."
-            )
-        planes = (torch.from_numpy(labels == label)[None] for label in range(self._labels))
-        return torch.cat([resize(plane.float(), size).half() for plane in planes])

@@ -13,11 +13,13 @@ _RESTART_FLOOR = 0.8
 
 @dataclass(frozen=True)
 class Schedule:
+    """The budget and the learning rate of a run."""
+
     options: TrainingOptions
-    images: int
+    epoch_size: int  # the number of examples in the set
 
     def fraction(self, run: TrainingRun) -> float:
-        """The share of the budget that is spent, from 0 to 1."""
+        """Give the share of the budget that is spent, from 0 to 1."""
         spent = (
             (run.seconds, self.options.seconds),
             (run.steps, self.options.steps),
@@ -25,7 +27,8 @@ class Schedule:
         )
         return min(1.0, max(used / budget for used, budget in spent if budget))
 
-    def rate(self, run: TrainingRun) -> float:
+    def learning_rate(self, run: TrainingRun) -> float:
+        """Give the learning rate of the next step."""
         match self.options.schedule:
             case "constant":
                 share = 1.0
@@ -35,7 +38,7 @@ class Schedule:
             case "warm-restarts":
                 wave = (1 + math.cos(math.pi * (self._epochs(run) / _RESTART_EPOCHS % 1))) / 2
                 share = _RESTART_FLOOR + (1 - _RESTART_FLOOR) * wave
-        return self.options.rate * share
+        return self.options.learning_rate * share
 
     def _epochs(self, run: TrainingRun) -> float:
-        return run.steps * self.options.batch / self.images
+        return run.steps * self.options.batch / self.epoch_size

@@ -1,6 +1,6 @@
-"""Random square crops, turned, mirrored and zoomed.
+"""Spatial augmentation: random square crops that are turned, flipped and zoomed.
 
-A view is a 2x3 matrix from a crop's (x, y, 1) to its image's (x, y), both running from -1 to 1.
+A transform is a 2x3 matrix from a crop's (x, y, 1) to its image's (x, y). Both run from -1 to 1.
 """
 
 import math
@@ -18,36 +18,39 @@ from pmrseg.training.options import Augmentation
 _SLIGHT = 1 / 12  # of a half turn
 
 
-def random_view(
+def random_crop_transform(
     shape: Sequence[int],
     side: int,
-    by: Augmentation,
+    limits: Augmentation,
     rng: np.random.Generator,
-    spot: np.ndarray | None = None,
+    point: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Unless it is warped, the crop's pixels are the very pixels of the (H, W) image.
+    """Draw the transform of a crop of an (H, W) image.
 
-    `spot` is an (x, y) for the crop to hold, from 0 to 1 across the image.
+    Unless it is warped, the crop's pixels are the very pixels of the image.
+    `point` is an (x, y) for the crop to hold, from 0 to 1 across the image.
     """
-    axes = np.eye(2) if by.upright else np.diag(rng.choice([-1.0, 1.0], 2))[rng.permutation(2)]
-    if rng.random() < by.warp_chance:
-        angle, stretch = rng.uniform(0, 2 * math.pi), math.sqrt(random_factor(by.stretch, rng))
-        angle = (angle - math.pi) * _SLIGHT if by.upright else angle
+    axes = np.eye(2) if limits.upright else np.diag(rng.choice([-1.0, 1.0], 2))[rng.permutation(2)]
+    if rng.random() < limits.warp_chance:
+        angle, stretch = rng.uniform(0, 2 * math.pi), math.sqrt(random_factor(limits.stretch, rng))
+        angle = (angle - math.pi) * _SLIGHT if limits.upright else angle
         turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-        axes = random_factor(by.zoom, rng) * np.diag([stretch, 1 / stretch]) @ turn @ axes
+        axes = random_factor(limits.zoom, rng) * np.diag([stretch, 1 / stretch]) @ turn @ axes
     size = np.array(shape[::-1])
-    corner = np.array([_random_start(length, side, by.overhang, rng) for length in size])
-    if spot is not None:
-        near = np.round(spot * size - rng.uniform(0.25, 0.75, 2) * side)
+    corner = np.array([_random_start(length, side, limits.overhang, rng) for length in size])
+    if point is not None:
+        near = np.round(point * size - rng.uniform(0.25, 0.75, 2) * side)
         corner = near.clip(np.minimum(0, size - side), np.maximum(0, size - side))
     return np.column_stack([axes * side / size[:, None], (2 * corner + side) / size - 1])
 
 
-def seen_through(view: np.ndarray, maps: Tensor, side: int, device: torch.device = CPU) -> Tensor:
-    """(C, H, W) maps as (C, side, side) float32, zero where the view leaves them."""
-    # Only the window that the view reaches is converted, so a step's time ignores the image's size.
+def sample_crop(
+    transform: np.ndarray, maps: Tensor, side: int, device: torch.device = CPU
+) -> Tensor:
+    """Resample (C, H, W) maps as (C, side, side) float32, with zeros where the crop leaves them."""
+    # Only the window that the crop reaches is converted, so a step's time ignores the image's size.
     size = np.array(maps.shape[:0:-1])
-    pixels = view * size[:, None] / 2
+    pixels = transform * size[:, None] / 2
     centre, reach = pixels[:, 2] + size / 2, np.abs(pixels[:, :2]).sum(1) + 1
     start = np.floor(centre - reach).clip(0, size - 1).astype(int)
     stop = np.ceil(centre + reach).clip(start + 1, size).astype(int)
@@ -59,7 +62,7 @@ def seen_through(view: np.ndarray, maps: Tensor, side: int, device: torch.device
 
 
 def _random_start(length: int, side: int, overhang: float, rng: np.random.Generator) -> int:
-    """Drawn a little past each edge and pushed back, so that edges are seen often enough."""
+    """Draw a start a little past either edge and push it back, so that edges are seen enough."""
     low, high = sorted((0, length - side))
     past, allowed = side // 4, round(overhang * side)
     return int(np.clip(rng.integers(low - past, high + past + 1), low - allowed, high + allowed))

@@ -1,4 +1,4 @@
-"""A trained network rearranged for speed."""
+"""Operator fusion: a trained network rearranged to predict faster, with the same results."""
 
 import copy
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from pmrseg.nets.resampling import up
 
 
 def fused(network: Network) -> Network:
-    """A copy for prediction only. It follows its channels-last input's device and precision."""
+    """Copy a network for prediction only. The copy follows its input's device and precision."""
     network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
     _fold_within(network)
     return network
@@ -38,12 +38,13 @@ def _fold_within(parent: nn.Module) -> None:
 
 
 def _folded(unit: ConvUnit, branch: int = 0) -> Any:
-    """With that branch's batch norm in its weights."""
+    """Fold one branch's batch norm into a unit's convolution."""
     conv = fuse_conv_bn_eval(unit.conv, unit.norms[branch])  # type: ignore[arg-type]
     return Convolution(conv.weight, conv.bias, relu=True)
 
 
 def _side_by_side(left: ConvUnit, right: ConvUnit, groups: int) -> Convolution:
+    """Make one convolution that gives the outputs of both units."""
     one, other = _folded(left), _folded(right)
     weight, bias = torch.cat([one.weight, other.weight]), torch.cat([one.bias, other.bias])
     if groups > 1 and len(one.weight) <= 8:  # too narrow for groups to pay
@@ -53,12 +54,14 @@ def _side_by_side(left: ConvUnit, right: ConvUnit, groups: int) -> Convolution:
 
 
 class _Unit(nn.Module):
+    """Stands in for a convolution, with a folded copy for each branch."""
+
     def __init__(self, by_branch: list[Convolution]) -> None:
         super().__init__()
         self._by_branch = by_branch
 
-    def forward(self, *maps: Tensor, rising: Sequence[Tensor] = (), branch: int = 0) -> Tensor:
-        return self._by_branch[branch](*maps, rising=rising)
+    def forward(self, *maps: Tensor, upsample: Sequence[Tensor] = (), branch: int = 0) -> Tensor:
+        return self._by_branch[branch](*maps, upsample=upsample)
 
 
 class _Residual(nn.Module):
@@ -86,12 +89,15 @@ class _Residual(nn.Module):
 
 
 def _as_matrix(shortcut: Any, width: int) -> tuple[Tensor, Tensor]:
+    """Write a shortcut as a matrix and a bias."""
     if isinstance(shortcut, nn.Identity):
         return torch.eye(width), torch.zeros(width)
     return shortcut.weight.flatten(1), shortcut.bias
 
 
 class _Gate(nn.Module):
+    """Stands in for an attention gate, with its sum and ReLU folded into a convolution."""
+
     def __init__(self, gate: AttentionGate) -> None:
         super().__init__()
         width, skip = gate.from_skip.out_channels, gate.from_skip

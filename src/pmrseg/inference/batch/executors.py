@@ -1,4 +1,4 @@
-"""Doing a run's cases side by side: on this computer's cores, or on a Dask cluster."""
+"""Executors, which do a batch job's cases side by side: here, or on a Dask cluster."""
 
 import threading
 import time
@@ -12,7 +12,7 @@ import torch
 from pmrseg.core.case import Case
 from pmrseg.core.errors import Cancelled, WorkerError, explained
 from pmrseg.core.progress import OnProgress, Progress, subrange
-from pmrseg.inference.batch.job import Outcome, Run
+from pmrseg.inference.batch.job import BatchJob, Outcome
 
 _MOST_AT_ONCE = 4
 _SMALL_BYTES = 2**23  # a larger file, or a series, has the memory and all the cores to itself
@@ -20,8 +20,10 @@ _REPORT_SECONDS = 0.2
 _CONNECT_SECONDS = 10
 
 
-def on_this_computer(run: Run, cases: Sequence[Case], on_progress: OnProgress) -> list[Outcome]:
-    """A core does more with a case of its own than with half of each, and decodes meanwhile."""
+def on_this_computer(
+    job: BatchJob, cases: Sequence[Case], on_progress: OnProgress
+) -> list[Outcome]:
+    """Give each core a small case of its own, which is faster than sharing each between them."""
     outcomes: list[Outcome] = []
     cancelled = threading.Event()
 
@@ -33,11 +35,11 @@ def on_this_computer(run: Run, cases: Sequence[Case], on_progress: OnProgress) -
         own = list(group)
         if not small or len(own) == 1:
             for case in own:
-                outcomes.append(run.do(case, subrange(on_progress, len(outcomes), len(cases))))
+                outcomes.append(job.predict(case, subrange(on_progress, len(outcomes), len(cases))))
             continue
         with _sharing_cores(len(own)) as pool:
             try:
-                for future in [pool.submit(run.do, case, unless_cancelled) for case in own]:
+                for future in [pool.submit(job.predict, case, unless_cancelled) for case in own]:
                     on_progress(Progress(len(outcomes) / len(cases)))
                     while wait([future], _REPORT_SECONDS).not_done:
                         on_progress(Progress(len(outcomes) / len(cases)))
@@ -50,7 +52,10 @@ def on_this_computer(run: Run, cases: Sequence[Case], on_progress: OnProgress) -
 
 def _is_small(case: Case) -> bool:
     path = case.files[0]
-    return len(case.files) == 1 and path.exists() and path.stat().st_size <= _SMALL_BYTES
+    try:
+        return len(case.files) == 1 and path.stat().st_size <= _SMALL_BYTES
+    except OSError:
+        return False  # reading it will say what is wrong
 
 
 @contextmanager
@@ -66,17 +71,18 @@ def _sharing_cores(cases: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def on_cluster(
-    run: Run, cases: Sequence[Case], on_progress: OnProgress, address: str
+    job: BatchJob, cases: Sequence[Case], on_progress: OnProgress, address: str
 ) -> list[Outcome]:
-    """The workers read and write the files themselves. Dask gives a dead one's cases to others."""
+    """Have Dask workers read and write the files. A dead worker's cases go to the others."""
     with explained(WorkerError, "A cluster needs the 'cluster' extra"):
         import distributed
     with explained(WorkerError, f"The scheduler at {address} did not answer"):
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    with client:
-        futures = client.map(run.do, cases, pure=False)
-        while waiting := sum(not future.done() for future in futures):
-            on_progress(Progress(1 - waiting / len(cases)))
+    lost = f"The cluster at {address} stopped, so run the same command again to go on"
+    with explained(WorkerError, lost), client:
+        futures = client.map(job.predict, cases, pure=False)
+        while not all(future.done() for future in futures):
+            on_progress(Progress(sum(future.done() for future in futures) / len(cases)))
             time.sleep(_REPORT_SECONDS)
         outcomes = []
         for case, future in zip(cases, futures, strict=True):

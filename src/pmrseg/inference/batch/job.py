@@ -1,4 +1,4 @@
-"""What `pmrseg predict` is asked for, and doing that for one case."""
+"""A batch job: what `pmrseg predict` is asked for, and doing that for one case."""
 
 import functools
 import threading
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pmrseg.core.case import Case
-from pmrseg.core.errors import ImageError, ModelError, StorageError
+from pmrseg.core.errors import ModelError, collecting
 from pmrseg.core.files import refuse_existing
 from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.core.record import Record
@@ -22,13 +22,15 @@ _loading = threading.Lock()
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came of one case: a mask's file, or a sentence about why there is none."""
+
     written: Path | None = None
     earlier: bool = False  # by a run that was stopped
     problem: str = ""
     remarks: tuple[str, ...] = ()
 
 
-class Order(Record):
+class MaskSettings(Record):
     """All that decides a mask. It is small, as it travels to a cluster's workers."""
 
     model: str  # a bundled model's name, or else a whole path
@@ -41,46 +43,67 @@ class Order(Record):
 
 
 @dataclass(frozen=True)
-class Run:
-    order: Order
+class BatchJob:
+    """One run over many cases. An executor calls `predict` for each."""
+
+    settings: MaskSettings
     out: Path
     device: str
     overwrite: bool
     at_risk: frozenset[Path]  # the images that lie where a mask might go
     since_ns: int | None  # masks that are newer than this are this run's own
 
-    def do(self, case: Case, on_progress: OnProgress = ignore_progress) -> Outcome:
-        order = self.order
-        try:
-            if path := self._done(case):
-                return Outcome(path, earlier=True)
-            model = loaded(order.model, order.model_id, self.device, order.object_size)
-            scan = read_case(case).read_as(order.axes, order.channel)
-            path = mask_path(self.out, case, scan, order.format)
-            refuse_source(path, self.at_risk)
-            refuse_existing(path, self.overwrite)
-            write_mask(
-                path, model.segment(scan, on_progress, order.instances), scan, format=order.format,
-                classes=model.card.classes, colours=model.card.colours, instances=order.instances,
-                overwrite=self.overwrite,
-            )  # fmt: skip
-        except (ImageError, StorageError) as error:
-            return Outcome(problem=case.about(str(error)))
-        remarks = filter(None, (*scan.warnings, caution_for(scan, model.card)))
-        return Outcome(path, remarks=tuple(map(case.about, remarks)))
+    def load_model(self) -> Model:
+        """Give the job's model, which each process loads once."""
+        settings = self.settings
+        return loaded(settings.model, settings.model_id, self.device, settings.object_size)
 
-    def _done(self, case: Case) -> Path | None:
+    def predict(self, case: Case, on_progress: OnProgress = ignore_progress) -> Outcome:
+        """Write one case's mask. Whatever goes wrong with the case is told in the outcome."""
+        model = self.load_model()  # without it no case can be done, so its errors end the batch
+        problems: list[str] = []
+        with collecting(problems, case.about):
+            earlier = self._earlier_mask(case)
+            if earlier:
+                return Outcome(earlier, earlier=True)
+            return self._write_mask(case, model, on_progress)
+        return Outcome(problem=problems[0])
+
+    def _write_mask(self, case: Case, model: Model, on_progress: OnProgress) -> Outcome:
+        settings = self.settings
+        scan = read_case(case).read_as(settings.axes, settings.channel)
+        path = mask_path(self.out, case, scan, settings.format)
+        refuse_source(path, self.at_risk)
+        refuse_existing(path, self.overwrite)
+        remarks = (*scan.warnings, caution_for(scan, model.card))
+        write_mask(
+            path,
+            model.segment(scan, on_progress, settings.instances),
+            scan,
+            format=settings.format,
+            classes=model.card.classes,
+            colours=model.card.colours,
+            instances=settings.instances,
+            overwrite=self.overwrite,
+        )
+        return Outcome(path, remarks=tuple(case.about(remark) for remark in remarks if remark))
+
+    def _earlier_mask(self, case: Case) -> Path | None:
         if self.since_ns is None:
             return None
         # An image that was changed or replaced since then needs a new mask.
-        stats = [path.stat() for path in case.files if path.exists()]
-        newest = max([self.since_ns, *(max(s.st_ctime_ns, s.st_mtime_ns) for s in stats)])
-        paths = possible_paths(self.out, case, self.order.format)
-        return next((p for p in paths if p.exists() and p.stat().st_mtime_ns > newest), None)
+        newest = self.since_ns
+        for file in case.files:
+            if file.exists():
+                newest = max(newest, file.stat().st_ctime_ns, file.stat().st_mtime_ns)
+        for path in possible_paths(self.out, case, self.settings.format):
+            if path.exists() and path.stat().st_mtime_ns > newest:
+                return path
+        return None
 
 
 def loaded(model: str, model_id: str, device: str, object_size: float | None) -> Model:
-    """Once for each process. The id is there because a deleted model's name may come back."""
+    """Load a model once for each process. The id is there as a deleted name may come back."""
     with _loading:
         return _load(model, model_id, device, object_size)
 

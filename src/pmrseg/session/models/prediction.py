@@ -14,7 +14,7 @@ from pmrseg.core.errors import ModelError, PmrsegError
 from pmrseg.core.probabilities import labels_at
 from pmrseg.core.progress import OnProgress
 from pmrseg.core.settings import load_settings, remember
-from pmrseg.imaging.scan import Index, Scan
+from pmrseg.imaging.scan import Index
 from pmrseg.jobs.networks import Predictor
 from pmrseg.models.library import ModelEntry, add_model, caution_for, list_models
 from pmrseg.models.library_editing import delete_model, rename_model
@@ -130,9 +130,9 @@ class Modelling:
         def work(on_progress: OnProgress) -> np.ndarray:
             scan = case.scan.read_as(channel=case.record.channel)
             if plane:
-                one = Scan.from_array(scan.picture(plane))
-                probabilities = self.predictor.predict(one, model, self.device, on_progress)
-                self.first_slice = plane, labels_at(probabilities)
+                first = self.predictor.predict_plane(scan, plane, model, self.device, on_progress)
+                if first is not None:
+                    self.first_slice = plane, labels_at(first)
             return self.predictor.predict(scan, model, self.device, on_progress)
 
         def land(probabilities: np.ndarray) -> None:

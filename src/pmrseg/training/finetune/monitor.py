@@ -1,10 +1,8 @@
-"""Watching a fine-tune on the held-back cases, and keeping its best weights."""
+"""Watching a fine-tune on the validation cases, and keeping its best weights."""
 
 import copy
 import time
 from dataclasses import replace
-
-import torch
 
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.inference.predictor import Model
@@ -15,55 +13,53 @@ from pmrseg.nets import Network
 from pmrseg.training.finetune.validator import Validator
 
 _MOST_CHECKS = 12
+_LAST_CHECK = 0.95  # of the run: the final weights are scored anyway
 _REST = 15  # between checks, in multiples of what one costs
 # A few cases give a noisy score, so earlier weights must be clearly better than the last.
 _CLEAR_LEAD = 0.02
 
 
 class Monitor:
-    """A progress callback for `fit`, which adds the held-back Dice to some of the reports."""
+    """A progress callback for `fit`, which adds the validation Dice to some of the reports."""
 
     def __init__(
         self,
         network: Network,
         card: ModelCard,
         validator: Validator,
-        device: torch.device,
         check_seconds: float,
         on_progress: OnProgress,
     ) -> None:
-        self._network, self._card, self._validator, self._device = network, card, validator, device
+        self._network, self._card, self._validator = network, card, validator
         self._on_progress = on_progress
-        self._due_at, self._due_fraction = (
-            time.monotonic() + _REST * check_seconds,
-            1 / _MOST_CHECKS,
-        )
+        self._due_at = time.monotonic() + _REST * check_seconds
+        self._due_fraction = 1 / _MOST_CHECKS
         self._best_dice, self._best = -1.0, network
 
     def __call__(self, progress: Progress) -> None:
         started = time.monotonic()
-        if (
-            self._validator
-            and started > self._due_at
-            and self._due_fraction < progress.fraction < 0.95
-        ):
-            progress = replace(progress, dice=Metrics.mean(self._scores(self._network)).dice)
+        due = started > self._due_at and self._due_fraction < progress.fraction < _LAST_CHECK
+        if due and self._validator:
+            dice = Metrics.mean(self._scores(self._network)).dice
+            progress = replace(progress, dice=dice)
             self._due_at = started + _REST * (time.monotonic() - started)
             self._due_fraction = progress.fraction + 1 / _MOST_CHECKS
-            if progress.dice and progress.dice > self._best_dice:
-                self._best_dice, self._best = progress.dice, copy.deepcopy(self._network)
+            if dice > self._best_dice:
+                self._best_dice, self._best = dice, copy.deepcopy(self._network).cpu()
         self._on_progress(progress)
 
     def best(self) -> tuple[Network, list[Metrics]]:
-        """The weights to offer, rounded as their file will hold them, and their scores."""
-        scores = self._as_stored(self._network)
+        """Give the weights to offer, rounded as their file will hold them, and their scores."""
+        scores = self._scores_as_stored(self._network)
         if scores and self._best_dice > Metrics.mean(scores).dice + _CLEAR_LEAD:
-            return self._best, self._as_stored(self._best)
+            return self._best, self._scores_as_stored(self._best)
         return self._network, scores
 
     def _scores(self, network: Network) -> list[Metrics]:
-        return self._validator.score(Model(network, self._card, self._device))
+        # Training may have left a GPU for the CPU.
+        device = self._network.head.weight.device
+        return self._validator.score(Model(network, self._card, device))
 
-    def _as_stored(self, network: Network) -> list[Metrics]:
+    def _scores_as_stored(self, network: Network) -> list[Metrics]:
         network.load_state_dict(as_stored(network))
         return self._scores(network)

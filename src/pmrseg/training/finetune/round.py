@@ -1,25 +1,26 @@
-"""One round of fine-tuning: hold cases back, adapt, train, and judge the result."""
+"""One round of fine-tuning: hold cases out, adapt, train, and judge the result."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 
-from pmrseg.core.classes import Classes
+from pmrseg.core.classes import MAX_CLASSES, Classes, class_names
 from pmrseg.core.errors import Stopped, TrainingError
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.inference.predictor import Model
 from pmrseg.masks.example import Example, LabelledCase
 from pmrseg.masks.metrics import Metrics
-from pmrseg.models.card import HELD_BACK, OWN, DataSource, ModelCard, Score
+from pmrseg.models.card import OWN_DATA, VALIDATION_PREFIX, DataSource, ModelCard, Score
 from pmrseg.models.library import ModelEntry
 from pmrseg.models.weights import load_network
 from pmrseg.nets import Network
-from pmrseg.training.finetune.adaptation import as_gentle_as, classes_keep_sides
-from pmrseg.training.finetune.holdout import hold_back
-from pmrseg.training.finetune.initialisation import child_of, from_nothing
+from pmrseg.training.finetune.adaptation import classes_keep_sides, with_adapted_rate
+from pmrseg.training.finetune.holdout import Lineage, Split, hold_out
+from pmrseg.training.finetune.initialisation import from_parent, from_scratch
 from pmrseg.training.finetune.monitor import Monitor
 from pmrseg.training.finetune.validator import Validator
 from pmrseg.training.finetune.verdict import Verdict
@@ -27,84 +28,122 @@ from pmrseg.training.fit import fit
 from pmrseg.training.options import TrainingOptions
 
 _SAMPLE_CASES = 6
-_SAME_TASK = 0.4  # the least skill at which the parent's scale and units are kept
+_SAMPLE_PIXELS = 2**26  # of large volumes, fewer are read
+_SAME_TASK = 0.4  # the least initial Dice at which the parent's scale and units are kept
 
 
 @dataclass(frozen=True)
 class Round:
-    parent: ModelEntry  # the model to beat, and to start from
-    lessons: Sequence[LabelledCase]
-    labels: int  # the highest class number in the masks
+    """What one round works with. `run` does it."""
+
+    parent: ModelEntry  # the reference model to beat, and the one to start from
+    cases: Sequence[LabelledCase]
+    highest_label: int  # in the masks
     options: TrainingOptions
     device: torch.device
-    classes: Classes = field(default_factory=Classes)  # where the user named them
-    from_nothing: bool = False
-    held_before: Collection[str] = ()  # besides those that the parent's card names
+    classes: Classes = field(default_factory=Classes)  # of labels 1, 2, ..., where they are named
+    from_scratch: bool = False
+    earlier_validation_images: Collection[str] = ()  # besides those on the parent's card
     asked_at: float = field(default_factory=time.monotonic)
 
     def run(self, on_progress: OnProgress) -> tuple[Network, ModelCard, Verdict]:
-        old = self.parent.card
-        taught, held = hold_back(self.lessons, old.learned, {*old.held_back, *self.held_before})
-        if not taught:
-            raise TrainingError("All of these cases are held back for checking: add some others.")
-        validator, started = Validator(held), time.monotonic()
-        before = validator.score(Model(load_network(self.parent), old, self.device))
+        """Give the new network, its card, and the verdict on it against the parent."""
+        check_class_count(max(self.highest_label, len(self.classes.names)))
+        reference, split = self.parent.card, self._split()
+        names = class_names(self.classes.names or reference.classes, self.highest_label)
+        validator = Validator(split.validation, names)
+        started = time.monotonic()
+        before = validator.score(Model(load_network(self.parent), reference, self.device))
         check_seconds = time.monotonic() - started
         with suppress(Stopped):  # it is raised again after the first step
             on_progress(Progress(0, dice=Metrics.mean(before).dice if before else None))
 
-        network, card, options = self._start(taught)
-        monitor = Monitor(network, card, validator, self.device, check_seconds, on_progress)
-        examples = (example for lesson in taught for example in lesson.examples())
+        network, card, options = self._start(split.training)
+        monitor = Monitor(network, card, validator, check_seconds, on_progress)
         card = fit(
-            network, card, examples, options, self.device,
-            on_progress=monitor, asked_at=self.asked_at - check_seconds,
-        )  # fmt: skip
+            network,
+            card,
+            [case.examples for case in split.training],
+            options,
+            self.device,
+            on_progress=monitor,
+            asked_at=self.asked_at - check_seconds,  # the last check will take as long again
+        )
         network, after = monitor.best()
-        verdict = Verdict(trained_on=len(taught), scores=validator.compare(before, after))
-        return network, _with_record(card, taught, held, after), verdict
+        verdict = Verdict(
+            trained_on=len(split.trained_on),
+            scores=validator.compare(before, after),
+            may_be_learned=reference.has_unlisted_images,
+        )
+        card = card.with_training_data(DataSource(name=OWN_DATA, images=verdict.trained_on))
+        return network, _with_scores(split.noted_on(card), after), verdict
 
-    def _start(self, taught: Sequence[LabelledCase]) -> tuple[Network, ModelCard, TrainingOptions]:
-        learned = set(self.parent.card.learned)
-        fresh = [lesson for lesson in taught if lesson.identity.image not in learned]
-        sample, options = list(_fullest_planes(fresh or taught)), self.options
-        if self.from_nothing:
-            network, card = from_nothing(self.classes, self.labels, sample, options.seed)
+    def _split(self) -> Split:
+        card = self.parent.card
+        if card.has_unlisted_images and not card.training_images:
+            # These are likely the very cases that it learned from. This round lists them.
+            return Split(self.cases)
+        lineage = Lineage.of(card)
+        lineage.validation_images.update(self.earlier_validation_images)
+        split = hold_out(self.cases, lineage)
+        if not split.training:
+            raise TrainingError("All of these cases are held back for checking: add some others.")
+        return split
+
+    def _start(self, cases: Sequence[LabelledCase]) -> tuple[Network, ModelCard, TrainingOptions]:
+        learned, options = set(self.parent.card.training_images), self.options
+        fresh = [case for case in cases if not (case.identity and case.identity.image in learned)]
+        sample = _fullest_planes(fresh or cases)
+        if self.from_scratch:
+            network, card = from_scratch(self.classes, self.highest_label, sample, options.seed)
         else:
             # Another scale or other units would undo what earlier rounds taught.
-            least = 0 if len(fresh) < len(taught) else _SAME_TASK / (2 if learned else 1)
-            network, card, skill = child_of(self.parent, self.classes, self.labels, sample, least)
-            options = as_gentle_as(skill, options) if options.gentle else options
-        if self.labels > 1 and classes_keep_sides(sample):
+            if len(fresh) < len(cases):
+                least_dice = 0.0
+            else:
+                least_dice = _SAME_TASK / 2 if learned else _SAME_TASK
+            network, card, dice = from_parent(
+                self.parent, self.classes, self.highest_label, sample, least_dice
+            )
+            if options.adaptive_rate:
+                options = with_adapted_rate(options, dice)
+        if self.highest_label > 1 and classes_keep_sides(sample):
             upright = options.augmentation.model_copy(update={"upright": True})
             options = options.model_copy(update={"augmentation": upright})
-            one_view = card.preprocessing.model_copy(update={"views": 1})
-            card = card.model_copy(update={"preprocessing": one_view})
+            card = card.with_preprocessing(tta_views=1)
         return network, card, options
 
 
-def _fullest_planes(lessons: Sequence[LabelledCase]) -> Iterator[Example]:
-    """Of each of the first few cases that have objects, the plane that has the most."""
-    found = 0
-    for lesson in lessons:
-        plane = max(lesson.examples(), key=lambda example: int(example.objects.sum()), default=None)
-        if plane and plane.objects.any():
-            yield plane.detached()
-            if (found := found + 1) == _SAMPLE_CASES:
-                return
+def check_class_count(count: int) -> None:
+    """Refuse more classes than a model can have."""
+    if count > MAX_CLASSES:
+        raise TrainingError(f"A model has at most {MAX_CLASSES} classes, and these are {count}.")
 
 
-def _with_record(
-    card: ModelCard,
-    taught: Sequence[LabelledCase],
-    held: Sequence[LabelledCase],
-    scores: Sequence[Metrics],
-) -> ModelCard:
-    learned = {*card.learned, *(lesson.identity.image for lesson in taught)}
-    held_back = {*card.held_back, *(lesson.identity.image for lesson in held)} - learned
-    record: dict[str, object] = {"learned": (*sorted(learned),), "held_back": (*sorted(held_back),)}
-    if scores:
-        mean = Metrics.mean(scores)
-        score = Score(test_set=HELD_BACK + OWN, images=len(scores), dice=mean.dice, iou=mean.iou)
-        record["scores"] = (score,)
-    return card.having_learned(DataSource(name=OWN, images=len(taught))).model_copy(update=record)
+def _fullest_planes(cases: Sequence[LabelledCase]) -> list[Example]:
+    """Take, of each of the first few cases that have objects, the plane that has the most."""
+    sample: list[Example] = []
+    pixels = 0
+    for case in cases:
+        plane, size = _fullest_plane(case.examples())
+        pixels += size
+        if plane:
+            sample.append(plane)
+        if len(sample) == _SAMPLE_CASES or (sample and pixels >= _SAMPLE_PIXELS):
+            break
+    return sample
+
+
+def _fullest_plane(examples: Sequence[Example]) -> tuple[Example | None, int]:
+    """Give the plane with the most object pixels, if any has some, and the case's pixels."""
+    areas = [np.count_nonzero(example.objects) for example in examples]
+    fullest = examples[int(np.argmax(areas))].detached() if any(areas) else None
+    return fullest, sum(example.labels.size for example in examples)
+
+
+def _with_scores(card: ModelCard, scores: Sequence[Metrics]) -> ModelCard:
+    if not scores:
+        return card
+    mean, name = Metrics.mean(scores), VALIDATION_PREFIX + OWN_DATA
+    score = Score(test_set=name, images=len(scores), dice=mean.dice, iou=mean.iou)
+    return card.model_copy(update={"scores": (score,)})
