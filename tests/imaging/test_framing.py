@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pmrseg.imaging.hounsfield import as_hounsfield
+from pmrseg.imaging.hounsfield import clipped_ct
 from pmrseg.imaging.margins import inside_margins
 
 MARGIN = st.tuples(st.integers(0, 40), st.integers(0, 40))
@@ -28,10 +28,4 @@ def ct_slice():
 @pytest.mark.parametrize("padding", [-1024, -2000, -3024, 0, 3071, np.nan])
 def test_any_padding_is_air(padding):
     true, outside = ct_slice()
-    np.testing.assert_array_equal(as_hounsfield(np.where(outside, padding, true)), true)
-
-
-@pytest.mark.parametrize("scale", [1, 0.1])
-def test_a_slice_that_lost_its_units_gets_them_back(scale):
-    true, _ = ct_slice()
-    np.testing.assert_allclose(as_hounsfield((true + 1024) * scale), true, atol=1)
+    np.testing.assert_array_equal(clipped_ct(np.where(outside, padding, true)), true)

@@ -71,7 +71,7 @@ def test_masks_agree_with_the_cpus(device):
 def test_a_replayed_pass_reads_its_own_image(device):
     stack = np.stack([cell_image(seed)[0] for seed in range(4)])
     masks = [pmrseg.load_model("pmrnet-nuclei", where).predict(stack) for where in ("cpu", device)]
-    assert min(map(dice, *masks)) >= 0.99
+    assert all(dice(*pair) >= 0.99 for pair in zip(*masks, strict=True))
 
 
 def test_a_batch_shares_the_gpu_between_threads(device, tmp_path):
@@ -84,7 +84,7 @@ def test_a_batch_shares_the_gpu_between_threads(device, tmp_path):
 
 
 class Counting(torch.nn.Conv2d):
-    """Counts the passes that ran kernel by kernel. One that `waits` for the GPU spoils a capture."""
+    """Counts the passes that ran kernel by kernel. One that `waits` spoils a capture."""
 
     def __init__(self, waits):
         super().__init__(3, 4, 3, device="cuda")

@@ -43,6 +43,14 @@ def acquired_plane(scan: Scan) -> Plane | None:
     return _plane_across(scan.geometry.affine[:3, 2 - int(np.argmax(sizes))])
 
 
+def straight_plane(scan: Scan) -> Plane | None:
+    """Name the plane in which a volume was acquired, unless its slices are slanted against it."""
+    plane = acquired_plane(scan)
+    if not (plane and scan.geometry and scan.is_volume):
+        return None
+    return plane if _TurnedGrid.of(scan.geometry, scan.mask_shape[-3:], plane) else None
+
+
 def _plane_across(normal: np.ndarray) -> Plane:
     return list(_AXES)[int(np.abs(normal).argmax())]
 
@@ -63,12 +71,8 @@ class Reslicing:
     @classmethod
     def of(cls, scan: Scan, plane: Plane | None) -> Self:
         """Reslice a volume that has a place in the patient, and leave any other scan alone."""
-        geometry = scan.geometry
-        if plane is None or not (geometry and scan.directions and scan.is_volume):
-            return cls(scan)
-        shape = scan.mask_shape[-3:]
-        grid = _TurnedGrid.of(geometry, shape, plane) or _ObliqueGrid.of(geometry, shape, plane)
-        if isinstance(grid, _TurnedGrid) and grid.changes_nothing:
+        grid = _grid_for(scan, plane)
+        if grid is None:
             return cls(scan)
         if math.prod(grid.shape) > _MAX_VOXELS:
             raise ImageError(f"Cut into {plane} slices, this volume is too large: crop it.")
@@ -80,6 +84,11 @@ class Reslicing:
         axes = (scan.mask_axes + "S")[: pixels.ndim]
         resliced = replace(scan, pixels=pixels, axes=axes, channel=None, known_units=scan.units)
         return cls(resliced.placed(grid.geometry), grid)
+
+    @staticmethod
+    def is_needed(scan: Scan, plane: Plane | None) -> bool:
+        """Say whether `of` would change a scan, without doing the work."""
+        return _grid_for(scan, plane) is not None
 
     @property
     def changed(self) -> bool:
@@ -93,6 +102,17 @@ class Reslicing:
     def back(self, array: np.ndarray) -> np.ndarray:
         """Put labels or packed probabilities of the resliced scan on the source's grid."""
         return self._grid.back(array) if self._grid else array
+
+
+def _grid_for(scan: Scan, plane: Plane | None) -> _TurnedGrid | _ObliqueGrid | None:
+    geometry = scan.geometry
+    if plane is None or not (geometry and scan.directions and scan.is_volume):
+        return None
+    shape = scan.mask_shape[-3:]
+    turned = _TurnedGrid.of(geometry, shape, plane)
+    if turned is None:
+        return _ObliqueGrid.of(geometry, shape, plane)
+    return None if turned.changes_nothing else turned
 
 
 @dataclass(frozen=True)

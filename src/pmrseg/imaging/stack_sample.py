@@ -2,14 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
 from pmrseg.imaging.intensity import robust_range, sample_stride
 from pmrseg.imaging.scan import Scan
-
-type Plane = Literal["axial", "coronal", "sagittal"]
 
 _MOST_PLANES = 8
 _BLOCK_PX = 4  # averaging over squares of this side calms noise, and keeps small objects

@@ -41,7 +41,10 @@ class Units:
         if not values.size:
             return cls()
         if not shades_only and modality in ("CT", ""):
-            for water in (0, *_STORED_OFFSETS):
+            waters = [0, *_STORED_OFFSETS]
+            if _has_fat_and_muscle(values - 1024):
+                waters.insert(0, 1024)  # a padding of -2000 HU is stored as -976, much like air
+            for water in waters:
                 hounsfield = _without_padding(values - water, corners - np.float32(water))
                 if not _has_air_and_tissue(hounsfield):
                     continue

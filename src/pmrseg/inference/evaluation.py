@@ -1,5 +1,6 @@
 """A model's scores on images with known masks."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +8,11 @@ import torch
 from torch import Tensor
 
 from pmrseg.core.errors import ImageError
+from pmrseg.core.probabilities import SURE, labels_at, log_odds
 from pmrseg.core.progress import OnProgress, subrange
-from pmrseg.imaging.stack_sample import StackSample
-from pmrseg.inference.normalisation import case_statistics
+from pmrseg.imaging.reslicing import Reslicing
+from pmrseg.imaging.scan import Index, Scan
+from pmrseg.inference.normalisation import CaseStatistics
 from pmrseg.inference.predictor import Model, labels_of
 from pmrseg.io.dataset import Dataset
 from pmrseg.masks.metrics import Metrics, Tally
@@ -49,11 +52,9 @@ def score(model: Model, dataset: Dataset, on_progress: OnProgress) -> Evaluation
     cases, by_class = {}, []
     for done, (case, scan, mask) in enumerate(dataset):
         tally, reference = Tally(known), dataset.scheme.apply(mask)
-        statistics = case_statistics(StackSample.of(scan), model.card.preprocessing)
         on_case_progress = subrange(on_progress, done, len(dataset))
-        for plane in scan.planes():
-            logits = model.logits(scan.picture(plane), on_case_progress, statistics)
-            tally.add(reference[plane], labels_of(logits), _log_odds(logits))
+        for plane, labels, odds in _predicted_planes(model, scan, on_case_progress):
+            tally.add(reference[plane], labels, odds)
         cases[case.name] = tally.overall()
         by_class.append(tally.by_class())
     classes = {
@@ -61,6 +62,31 @@ def score(model: Model, dataset: Dataset, on_progress: OnProgress) -> Evaluation
         for label in sorted(set().union(*by_class))
     }
     return Evaluation(Metrics.mean(list(cases.values())), cases, classes, dataset)
+
+
+def _predicted_planes(
+    model: Model, scan: Scan, on_progress: OnProgress
+) -> Iterator[tuple[Index, np.ndarray, np.ndarray]]:
+    """Give each plane's index, its (H, W) labels, and its (classes, H, W) log-odds."""
+    settings, classes = model.card.preprocessing, len(model.card.classes)
+    if Reslicing.is_needed(scan, settings.plane):
+        # Only packed probabilities are small enough to be put back on the scan's grid whole.
+        probabilities = model.probabilities(scan, on_progress)
+        for plane in scan.planes():
+            own = probabilities[plane]
+            yield plane, labels_at(own), _unpacked_log_odds(own, classes)
+        return
+    statistics = CaseStatistics.of(scan, settings)
+    for plane in scan.planes():
+        logits = model.logits(scan.picture(plane), on_progress, statistics)
+        yield plane, labels_of(logits), _log_odds(logits)
+
+
+def _unpacked_log_odds(probabilities: np.ndarray, classes: int) -> np.ndarray:
+    """Give each pixel's log-odds to its likeliest class, and the lowest to the others."""
+    likeliest = labels_at(probabilities, threshold=1 / (1 + np.exp(SURE - 0.1)))
+    is_likeliest = likeliest == np.arange(1, classes + 1)[:, None, None]
+    return np.where(is_likeliest, log_odds(probabilities), -SURE)
 
 
 def _log_odds(logits: Tensor) -> np.ndarray:

@@ -4,13 +4,16 @@ Nothing here imports torch, so the viewer can measure a stack and send the resul
 """
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
 from pmrseg.core.record import Record
 from pmrseg.imaging.intensity import is_bright_field, lit_field, robust_range, sample_stride
 from pmrseg.imaging.margins import Box, inside_margins
+from pmrseg.imaging.scan import Scan
 from pmrseg.imaging.stack_sample import StackSample
+from pmrseg.imaging.units import Units
 from pmrseg.models.card import Preprocessing
 
 
@@ -26,20 +29,28 @@ class IntensityStatistics(Record):
 
 
 class CaseStatistics(Record):
-    """What one plane of a stack needs to know about the others."""
+    """What one plane needs to know about the case that it belongs to."""
 
-    contrast: float  # in the scan's own values; a plane with far less is blank
-    intensity: IntensityStatistics | None  # None if each plane is normalised by its own
+    units: Units = Units()
+    contrast: float | None = None  # of a stack, in its own values; a plane with far less is blank
+    intensity: IntensityStatistics | None = None  # None if each plane is normalised by its own
 
+    @classmethod
+    def of(cls, scan: Scan, settings: Preprocessing) -> Self:
+        """Measure a scan as a model's card asks."""
+        units = scan.units if settings.units == "HU" else Units()
+        return cls.of_sample(StackSample.of(scan), units, settings)
 
-def case_statistics(stack: StackSample | None, settings: Preprocessing) -> CaseStatistics | None:
-    """Measure a stack as a model's card asks. A single picture has no stack, and gives None."""
-    if stack is None:
-        return None
-    if settings.statistics == "plane" or settings.intensity == "hounsfield":
-        return CaseStatistics(contrast=stack.contrast, intensity=None)
-    framed = [picture[frame(picture, settings)] for picture in stack.pictures]
-    return CaseStatistics(contrast=stack.contrast, intensity=intensity_statistics(framed, settings))
+    @classmethod
+    def of_sample(cls, stack: StackSample | None, units: Units, settings: Preprocessing) -> Self:
+        """Do the same from a stack's sample. A single picture has none."""
+        if stack is None:
+            return cls(units=units)
+        if settings.statistics == "plane" or settings.units == "HU":
+            return cls(units=units, contrast=stack.contrast)
+        framed = [picture[frame(picture, settings)] for picture in stack.pictures]
+        intensity = intensity_statistics(framed, settings)
+        return cls(units=units, contrast=stack.contrast, intensity=intensity)
 
 
 def frame(picture: np.ndarray, settings: Preprocessing) -> Box:

@@ -126,7 +126,7 @@ class Model:
         on_progress : callable, optional
             It is called before each batch of tiles.
         case : CaseStatistics, optional
-            Those of the stack that the picture is a plane of.
+            Those of the scan that the picture is from. Without them, CT must be in HU.
 
         Returns
         -------
@@ -134,7 +134,7 @@ class Model:
             float32 on the CPU. The background's logit is 0.
         """
         shape = (len(self.card.classes), *picture.shape[:2])
-        if case and is_blank(picture, case.contrast):
+        if case and case.contrast is not None and is_blank(picture, case.contrast):
             on_progress(Progress(0))
             return torch.full(shape, SURE_BACKGROUND)
         box = frame(picture, self.card.preprocessing)

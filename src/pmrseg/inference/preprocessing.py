@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pmrseg.core.errors import ImageError
-from pmrseg.imaging.hounsfield import AIR, as_hounsfield
+from pmrseg.imaging.hounsfield import AIR, clipped_ct
 from pmrseg.imaging.intensity import lit_field, longer_side, sample_stride
 from pmrseg.inference.acceleration.device import CPU
 from pmrseg.inference.normalisation import (
@@ -43,15 +43,16 @@ def prepare(
 ) -> Tensor:
     """Turn framed (H, W) or (H, W, 3) pixels into (1 or 3, h, w) float32 at the working scale.
 
-    `case` describes the stack that the picture is a plane of, if it is one.
+    `case` describes the scan that the picture is from. Without it, CT must be in Hounsfield units.
     """
     if settings.field_px and settings.framing == "square":
         down, across = (max(1, n // (_SAMPLES * settings.field_px)) for n in picture.shape[:2])
         picture = picture[down // 2 :: down, across // 2 :: across]
     field_side = max(picture.shape[:2])
     if settings.intensity == "hounsfield":
+        hounsfield = case.units.to_hounsfield(picture) if case else picture
         # Air is 0, as is whatever lies off the image, and water is 2.
-        image = torch.from_numpy(as_hounsfield(picture))[None].div_(-AIR / 2).add_(2)
+        image = torch.from_numpy(clipped_ct(hounsfield))[None].div_(-AIR / 2).add_(2)
         return _at_working_scale(image.to(device), field_side, settings)
 
     if case and case.intensity:

@@ -12,8 +12,8 @@ import numpy as np
 from pmrseg.core.case import Case, common_folder, sub_folder
 from pmrseg.core.errors import ImageError
 from pmrseg.core.progress import OnProgress, each, ignore_progress
+from pmrseg.imaging.reslicing import Plane
 from pmrseg.imaging.scan import Scan
-from pmrseg.imaging.stack_sample import Plane
 from pmrseg.io.listing import Listing, list_cases
 from pmrseg.io.masks import read_mask
 from pmrseg.io.pairing import pair_masks

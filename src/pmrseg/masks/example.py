@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Self
 
@@ -11,8 +11,10 @@ import numpy as np
 
 from pmrseg.core.case import Case
 from pmrseg.core.checksum import array_checksum
+from pmrseg.imaging.reslicing import Plane, Reslicing, straight_plane
 from pmrseg.imaging.scan import Scan
-from pmrseg.imaging.stack_sample import Plane, StackSample
+from pmrseg.imaging.stack_sample import StackSample
+from pmrseg.imaging.units import Units
 
 IGNORE_LABEL = 255  # the label of a pixel that is neither learned from nor scored
 _CORRECTED_WEIGHT = 2
@@ -20,16 +22,17 @@ _CORRECTED_WEIGHT = 2
 
 @dataclass(frozen=True)
 class Identity:
-    """Which image a case is, and whose."""
+    """Which image a case is, whose, and how it was taken."""
 
     image: str  # a checksum of the pixels, by which a model's card remembers it
     patient: str  # never stored: a card holds only its `patient_code`
+    plane: Plane | None = None  # in which a volume was acquired, unless it is slanted
 
     @classmethod
     def of(cls, scan: Scan, sub_folder: str) -> Self:
         """Take the patient from the scan's tags, or else from its sub-folder's name."""
         image = f"{array_checksum(scan.pixels):08x}"
-        return cls(image, scan.patient or PurePath(sub_folder).name or image)
+        return cls(image, scan.patient or PurePath(sub_folder).name or image, straight_plane(scan))
 
 
 def patient_code(patient: str) -> str:
@@ -51,6 +54,7 @@ class Example:
     corrected: np.ndarray | None = None  # (H, W): where a person changed the prediction
     stack: StackSample | None = None  # of the stack that it is a plane of
     identity: Identity | None = None  # of its case, where that was not known before reading it
+    units: Units = field(default_factory=Units)  # of its case
 
     @property
     def objects(self) -> np.ndarray:
@@ -73,11 +77,19 @@ def examples_of(
 
     `labels` and `corrected` have the shape of the scan's mask. A volume is resliced to `plane`.
     """
+    reslicing = Reslicing.of(scan, plane)
+    if reslicing.changed:
+        # What lies outside the source becomes 0, which has to mean the ignore label.
+        labels = IGNORE_LABEL - reslicing.forward(IGNORE_LABEL - labels)
+        corrected = None if corrected is None else reslicing.forward(corrected.view(np.uint8)) > 0
+        scan = reslicing.scan
     stack, examples = StackSample.of(scan), []
     for index in scan.planes():
         if labels[index].min() == IGNORE_LABEL:
             continue
-        example = Example(scan.picture(index), labels[index], stack=stack, identity=identity)
+        example = Example(
+            scan.picture(index), labels[index], stack=stack, identity=identity, units=scan.units
+        )
         if corrected is not None and corrected[index].any():
             example = replace(example, weight=_CORRECTED_WEIGHT, corrected=corrected[index])
         examples.append(example)
@@ -111,6 +123,11 @@ class LabelledCase:
         if self.identity is None and examples:
             return examples[0].identity, examples
         return self.identity, examples
+
+
+def cut_in(cases: Iterable[LabelledCase], plane: Plane | None) -> list[LabelledCase]:
+    """Have the cases cut their examples in one anatomical plane, or with None as shown."""
+    return [replace(case, plane=plane) for case in cases]
 
 
 def evenly_spread[T](items: Sequence[T], most: float) -> Sequence[T]:

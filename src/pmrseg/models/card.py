@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, PositiveFloat
 from pmrseg.core.classes import MAX_CLASSES, Colour
 from pmrseg.core.errors import ModelError
 from pmrseg.core.record import Record
-from pmrseg.imaging.stack_sample import Plane
+from pmrseg.imaging.reslicing import Plane
 
 FORMAT_VERSION = 3
 OWN_DATA = "own"  # the name of a user's images among the training data

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pmrseg.imaging.reslicing import plane_of
 from pmrseg.imaging.scan import Scan
-from pmrseg.models.card import Domain
+from pmrseg.imaging.units import Units
+from pmrseg.models.card import Domain, Preprocessing
 from pmrseg.models.image_features import LEAST_DEVIATION, image_features
 
 _MOST_DOMAINS = 8
@@ -36,14 +38,36 @@ def cluster_domains(features: Sequence[np.ndarray]) -> tuple[Domain, ...]:
     return tuple(domains)
 
 
-def caution(scan: Scan, domains: Sequence[Domain], others: Mapping[str, Sequence[Domain]]) -> str:
+def input_caution(scan: Scan, settings: Preprocessing) -> str:
+    """Give a sentence if a scan cannot be brought to a model's plane or units for certain."""
+    shown = plane_of(scan)
+    if settings.plane and shown and shown != settings.plane and not scan.is_volume:
+        return (
+            f"Caution: this is a single {shown} slice, and the model knows {settings.plane} ones, "
+            "so check its mask."
+        )
+    if settings.units != "HU" or scan.is_ct:
+        return ""
+    if scan.modality not in ("", "CT"):
+        return f"Caution: the model is for CT, and this image is {scan.modality}."
+    if scan.units != Units():
+        return (
+            "Caution: the model needs CT in Hounsfield units, which had to be estimated for this "
+            "image, so check its mask."
+        )
+    return ""
+
+
+def domain_caution(
+    scan: Scan, domains: Sequence[Domain], others: Mapping[str, Sequence[Domain]]
+) -> str:
     """Give a sentence if a scan is far from a model's domains, or much nearer to another's."""
     if not domains:
         return ""
     planes = list(scan.planes())
     # A series is judged by its most familiar part, as it runs on past what a model is for.
     step = math.ceil(len(planes) / _MOST_PLANES)
-    features = np.array([image_features(scan.picture(plane)) for plane in planes[::step]])
+    features = np.array([image_features(scan.picture(each), scan.units) for each in planes[::step]])
     distances = {name: _distance(features, theirs) for name, theirs in others.items() if theirs}
     nearest = min(distances.values(), default=np.inf)
     if _distance(features, domains) < min(_FAR, _CLEARLY_NEARER * max(nearest, _TYPICAL)):

@@ -6,6 +6,7 @@ import scipy
 from pmrseg.imaging.hounsfield import AIR
 from pmrseg.imaging.intensity import robust_range
 from pmrseg.imaging.margins import inside_margins
+from pmrseg.imaging.units import Units
 
 # How much each feature varies with the light and the camera alone. Cards store features, so
 # neither their order nor their meaning may change.
@@ -17,8 +18,10 @@ _RADIUS = np.hypot(*np.ogrid[-1 : 1 : _SIDE * 1j, -1 : 1 : _SIDE * 1j])
 _MIDDLE, _RIM, _CORNERS = _RADIUS < 0.4, abs(_RADIUS - 0.8) < 0.1, _RADIUS > 1.25
 
 
-def image_features(picture: np.ndarray) -> np.ndarray:
+def image_features(picture: np.ndarray, units: Units) -> np.ndarray:
     """Describe the colour, tones, layout and texture of an (H, W) or (H, W, 3) picture."""
+    if units.name == "HU":
+        picture = units.to_hounsfield(picture)
     colour = _thumbnail(picture[inside_margins(picture)])
     grey = colour.mean(2)
     lit = grey >= min(0.1, np.median(grey))

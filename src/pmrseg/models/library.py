@@ -10,9 +10,10 @@ from pathlib import Path
 from pmrseg.core.errors import ModelError, explained
 from pmrseg.core.files import write_atomically
 from pmrseg.core.settings import home
+from pmrseg.imaging.reslicing import Reslicing
 from pmrseg.imaging.scan import Scan
 from pmrseg.models.card import Domain, ModelCard
-from pmrseg.models.domain_shift import caution
+from pmrseg.models.domain_shift import domain_caution, input_caution
 from pmrseg.models.model_file import SUFFIX, check_integrity, read_card
 
 BUNDLED = Path(__file__).parent.parent / "weights"
@@ -64,7 +65,9 @@ def list_models() -> list[ModelEntry]:
 
 def caution_for(scan: Scan, card: ModelCard) -> str:
     """Give a sentence if the image is far from what a model learned from, or else nothing."""
-    return caution(scan, card.domains, _bundled_domains())
+    as_seen = Reslicing.of(scan, card.preprocessing.plane).scan
+    unfamiliar = domain_caution(as_seen, card.domains, _bundled_domains())
+    return unfamiliar or input_caution(scan, card.preprocessing)
 
 
 @functools.cache

@@ -11,8 +11,8 @@ import numpy as np
 from pmrseg.core.case import Case
 from pmrseg.core.errors import PmrsegError, TrainingError
 from pmrseg.core.record import Record
+from pmrseg.imaging.reslicing import Plane
 from pmrseg.imaging.scan import Index
-from pmrseg.imaging.stack_sample import Plane
 from pmrseg.masks.example import IGNORE_LABEL, Example, Identity, LabelledCase, examples_of
 from pmrseg.masks.labels import as_classes, values_in
 from pmrseg.project.baseline import Baseline

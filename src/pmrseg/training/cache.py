@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from pmrseg.core.errors import TrainingError
-from pmrseg.inference.normalisation import case_statistics, frame
+from pmrseg.inference.normalisation import CaseStatistics, frame
 from pmrseg.inference.preprocessing import prepare, resize
 from pmrseg.masks.example import IGNORE_LABEL, Example, ReadExamples
 from pmrseg.models.card import ModelCard
@@ -153,7 +153,7 @@ class ExampleCache:
             return None
         share = self._capacity / min(len(self._cases), _CASES_AT_ONCE)
         label_count, settings = len(self._card.classes) + 1, self._card.preprocessing
-        statistics = case_statistics(examples[0].stack, settings)
+        statistics = CaseStatistics.of_sample(examples[0].stack, examples[0].units, settings)
         kept: dict[int, tuple[Tensor, float, CropCentres]] = {}
         label_pixels, nbytes = torch.zeros(label_count), 0
         for plane in self._rng.permutation(len(examples)).tolist():

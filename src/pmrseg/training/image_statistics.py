@@ -29,7 +29,7 @@ class ImageStatistics:
         most = _PLANES_A_STACK if examples[0].stack else len(examples)
         with_objects = [example for example in examples if example.objects.any()]
         return cls(
-            [image_features(example.picture) for example in evenly_spread(examples, most)],
+            [image_features(each.picture, each.units) for each in evenly_spread(examples, most)],
             [object_width(example.objects) for example in evenly_spread(with_objects, most)],
         )
 

@@ -10,8 +10,7 @@ import numpy as np
 import scipy
 import torch
 
-from pmrseg.imaging.hounsfield import AIR
-from pmrseg.imaging.intensity import is_bright_field, robust_range
+from pmrseg.imaging.intensity import is_bright_field
 from pmrseg.inference.normalisation import thinned
 from pmrseg.inference.preprocessing import prepare
 from pmrseg.masks.example import Example, ReadExamples
@@ -84,10 +83,9 @@ def for_new_task(examples: Sequence[Example], patch: int, old: Preprocessing) ->
 
 
 def _intensity_for(examples: Sequence[Example], old: Preprocessing) -> Preprocessing:
-    samples = [np.atleast_3d(thinned(example.picture)) for example in examples]
-    ranges = [robust_range(sample) for sample in samples]
-    if all(low < AIR / 2 < 0 < high for low, high in ranges):
+    if all(example.units.name == "HU" for example in examples):
         return Preprocessing(intensity="hounsfield")
+    samples = [np.atleast_3d(thinned(example.picture)) for example in examples]
     if old.dark_background or old.negative:
         # Its features expect bright objects. The choice is made once, as a wrong one ruins a mask.
         bright = all(is_bright_field(sample.T.reshape(sample.shape[2], -1)) for sample in samples)

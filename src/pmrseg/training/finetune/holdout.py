@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from pmrseg.imaging.stack_sample import Plane
+from pmrseg.imaging.reslicing import Plane
 from pmrseg.masks.example import Example, Identity, LabelledCase, evenly_spread, patient_code
 from pmrseg.models.card import ModelCard
 

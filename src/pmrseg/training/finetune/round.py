@@ -1,5 +1,6 @@
 """One round of fine-tuning: hold cases out, adapt, train, and judge the result."""
 
+import statistics
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -11,8 +12,9 @@ import torch
 from pmrseg.core.classes import MAX_CLASSES, Classes, class_names
 from pmrseg.core.errors import Stopped, TrainingError
 from pmrseg.core.progress import OnProgress, Progress
+from pmrseg.imaging.reslicing import Plane
 from pmrseg.inference.predictor import Model
-from pmrseg.masks.example import Example, LabelledCase
+from pmrseg.masks.example import Example, LabelledCase, cut_in
 from pmrseg.masks.metrics import Metrics
 from pmrseg.models.card import OWN_DATA, VALIDATION_PREFIX, DataSource, ModelCard, Score
 from pmrseg.models.library import ModelEntry
@@ -49,7 +51,8 @@ class Round:
     def run(self, on_progress: OnProgress) -> tuple[Network, ModelCard, Verdict]:
         """Give the new network, its card, and the verdict on it against the parent."""
         check_class_count(max(self.highest_label, len(self.classes.names)))
-        reference, split = self.parent.card, self._split()
+        reference, plane = self.parent.card, self._plane()
+        split = self._split(cut_in(self.cases, plane))
         names = class_names(self.classes.names or reference.classes, self.highest_label)
         validator = Validator(split.validation, names)
         started = time.monotonic()
@@ -59,6 +62,7 @@ class Round:
             on_progress(Progress(0, dice=Metrics.mean(before).dice if before else None))
 
         network, card, options = self._start(split.training)
+        card = card.with_preprocessing(plane=plane)
         monitor = Monitor(network, card, validator, check_seconds, on_progress)
         card = fit(
             network,
@@ -78,14 +82,23 @@ class Round:
         card = card.with_training_data(DataSource(name=OWN_DATA, images=verdict.trained_on))
         return network, _with_scores(split.noted_on(card), after), verdict
 
-    def _split(self) -> Split:
+    def _plane(self) -> Plane | None:
+        """Keep the parent's anatomical plane, or else take that of most cases."""
+        inherited = self.parent.card.preprocessing.plane
+        if inherited and not self.from_scratch:
+            return inherited
+        planes = [case.identity.plane for case in self.cases if case.identity]
+        # Slanted slices, as along the heart's own axes, would only be blurred by reslicing.
+        return statistics.mode(planes) if planes and all(planes) else None
+
+    def _split(self, cases: Sequence[LabelledCase]) -> Split:
         card = self.parent.card
         if card.has_unlisted_images and not card.training_images:
             # These are likely the very cases that it learned from. This round lists them.
-            return Split(self.cases)
+            return Split(cases)
         lineage = Lineage.of(card)
         lineage.validation_images.update(self.earlier_validation_images)
-        split = hold_out(self.cases, lineage)
+        split = hold_out(cases, lineage)
         if not split.training:
             raise TrainingError("All of these cases are held back for checking: add some others.")
         return split

@@ -6,9 +6,9 @@ import numpy as np
 
 from pmrseg.core.case import Case
 from pmrseg.core.classes import MAX_CLASSES
-from pmrseg.inference.normalisation import case_statistics
+from pmrseg.inference.normalisation import CaseStatistics
 from pmrseg.inference.predictor import Model, labels_of
-from pmrseg.masks.example import IGNORE_LABEL, Example, LabelledCase, evenly_spread
+from pmrseg.masks.example import IGNORE_LABEL, Example, LabelledCase, cut_in, evenly_spread
 from pmrseg.masks.metrics import Metrics, Tally
 from pmrseg.models.class_matching import label_lookup
 from pmrseg.training.finetune.holdout import VALIDATION_PLANES, Lineage, unseen_patients
@@ -44,7 +44,10 @@ class Validator:
         scores = []
         for planes in self._cases.values():
             tally = Tally(max(MAX_CLASSES, len(self._class_names)))
-            statistics = case_statistics(planes[0].stack, model.card.preprocessing)
+            first = planes[0]
+            statistics = CaseStatistics.of_sample(
+                first.stack, first.units, model.card.preprocessing
+            )
             for plane in planes:
                 labelled = plane.labels != IGNORE_LABEL
                 predicted = labels_of(model.logits(plane.picture, case=statistics))
@@ -72,7 +75,7 @@ def compare_models(
     """
     unseen = unseen_patients(cases, Lineage.of(old.card, new.card))
     cases = [case for case in cases if case.identity and case.identity.patient in unseen]
-    validator = Validator(cases, class_names)
+    validator = Validator(cut_in(cases, new.card.preprocessing.plane), class_names)
     return Verdict(
         trained_on=new.card.training_data[-1].images,
         scores=validator.compare(validator.score(old), validator.score(new)),
