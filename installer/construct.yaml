@@ -11,6 +11,7 @@ channels:
   - conda-forge
 specs:
   - pmr-segment
+  - pip  # the advice of `pmrseg doctor` uses it
   # Qt needs these, and many desktops lack them. launch.py loads them.
   - xcb-util-cursor  # [linux]
   - xcb-util-keysyms  # [linux]

@@ -10,7 +10,7 @@ from safetensors import safe_open
 WARNING = "PMR Segment is research software, not a certified medical device."
 MODELS = "The models that come with PMR Segment have terms of their own."
 LIBRARIES = (
-    "This installer also holds Python and open-source libraries. Their licences are installed "
+    "This installer also holds Python and other people's libraries. Their licences are installed "
     "with them, in folders whose names end in .dist-info. Qt and PySide6 are under the GNU Lesser "
     "General Public License, version 3, which is installed as qt-licence.txt. You may "
     "replace them, and their source is at https://code.qt.io."

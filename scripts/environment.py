@@ -82,7 +82,8 @@ def environment(binding: str, *extras: str) -> Path:
     if not stamp.exists() or stamp.read_text() != digest:
         print(f"Setting up {folder.name}. The first time, this takes a few minutes.", flush=True)
         uv = find_uv()
-        create = [uv, "venv", "--quiet", "--allow-existing", "--python", PYTHON, folder]
+        # --seed adds pip, which the advice of `pmrseg doctor` uses.
+        create = [uv, "venv", "--quiet", "--seed", "--allow-existing", "--python", PYTHON, folder]
         if subprocess.run(create, cwd=ROOT).returncode:
             sys.exit(f"Install Python {PYTHON} from python.org, and then run this command again.")
         run(uv, "pip", "install", "--quiet", "--python", folder, "--editable", wanted, cwd=ROOT)

@@ -75,11 +75,13 @@ def _advice(card: Card, installed_cuda: str | None) -> str:
         )
     if not installed:
         fault = f"is for CUDA {installed_cuda}" if installed_cuda else "is for the CPU alone"
+        python = subprocess.list2cmdline([sys.executable])  # in quotes only if it has a space
+        backend = f"cu{build.cuda.replace('.', '')}"
         steps.append(
             f"This torch {fault}, and the {card.name} needs the build for CUDA {build.cuda}. "
-            f'To install it, run: uv pip install --python "{sys.executable}" '
-            f"--reinstall-package torch --torch-backend cu{build.cuda.replace('.', '')} "
-            '"torch>=2.16"'
+            f"To install it, run `{python} -m pip install uv`, and then "
+            f"`{python} -m uv pip install --reinstall-package torch --torch-backend {backend} "
+            '"torch>=2.16"`.'
         )
     return " ".join(steps)
 
