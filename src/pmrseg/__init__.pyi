@@ -5,6 +5,8 @@ from .inference.batch.predict_files import predict_files
 from .interactive.network import refine
 from .interop.conversion import export, import_weights
 from .io.export import write_mask
+from .io.masks.interpretation import Labels
+from .io.masks.survey import read_mask
 from .io.reading import read_image
 from .measurement.measurements import measure
 from .models.library import list_models
@@ -14,6 +16,7 @@ from .training.options import TrainingOptions
 __all__ = [
     "Cancelled",
     "GpuFull",
+    "Labels",
     "PmrsegError",
     "Scan",
     "Stopped",
@@ -29,6 +32,7 @@ __all__ = [
     "measure_files",
     "predict_files",
     "read_image",
+    "read_mask",
     "refine",
     "train",
     "write_mask",

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import torch
 
-from pmrseg.core.classes import Classes, class_names
 from pmrseg.core.errors import ModelError, TrainingError, explained
 from pmrseg.core.files import PathLike, refuse_existing, require_writable
 from pmrseg.core.progress import OnProgress, ignore_progress
@@ -17,6 +16,7 @@ from pmrseg.inference.evaluation import Evaluation, score
 from pmrseg.inference.predictor import Model
 from pmrseg.io.dataset import Dataset, NewLabels
 from pmrseg.io.listing import list_cases
+from pmrseg.io.masks.interpretation import Labels
 from pmrseg.masks.labels import LabelKind
 from pmrseg.models.card import OWN_DATA, DataSource, ModelCard, Preprocessing
 from pmrseg.models.library import ModelEntry, find_model
@@ -81,7 +81,7 @@ def evaluate(
     images: PathLike,
     masks: PathLike,
     *,
-    labels: LabelKind | None = None,
+    labels: Labels | LabelKind | None = None,
     object_size: float | None = None,
     device: str = "auto",
     on_progress: OnProgress = ignore_progress,
@@ -94,7 +94,7 @@ def evaluate(
         A model's name, or its file.
     images, masks : path
         The folders of the images and of their masks, which are paired by name.
-    labels : {"classes", "instances"}, optional
+    labels : Labels or {"classes", "instances"}, optional
         What the masks' numbers mean. By default that is worked out from the masks.
     object_size : float, optional
         How many pixels wide a typical object is, if that is unlike the model's own.
@@ -123,7 +123,7 @@ def finetune(
     classes: Sequence[str] = (),
     regions: PathLike | None = None,
     object_size: float | None = None,
-    labels: LabelKind | None = None,
+    labels: Labels | LabelKind | None = None,
     device: str = "auto",
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
@@ -148,7 +148,7 @@ def finetune(
         A folder of masks that each mark the only part of an image to learn from.
     object_size : float, optional
         How many pixels wide a typical object is, if that is unlike the model's own.
-    labels : {"classes", "instances"}, optional
+    labels : Labels or {"classes", "instances"}, optional
         What the masks' numbers mean. By default that is worked out from the masks.
     device : {"auto", "cpu", "cuda", "mps"}, optional
         Where the network runs. If a GPU fails, the CPU takes over with a `GpuFull` warning.
@@ -167,11 +167,12 @@ def finetune(
     plan = _Plan.checked(out, overwrite, options, seconds, device)
     if plan.out.resolve() == parent.path.resolve():
         raise ModelError(f"{plan.out.name} is the model to start from: choose another name.")
-    named = Classes.named(classes)
+    labels = Labels.of(labels, classes)
 
     def run(dataset: Dataset) -> Trained:
         cases = dataset.labelled_cases(Path(regions) if regions else None)
-        highest_label, asked_at = dataset.scheme.classes, plan.asked_at
+        highest_label, asked_at = dataset.highest_label, plan.asked_at
+        named = dataset.classes_for(parent.card.classes)
         network, card, verdict = Round(
             parent, cases, highest_label, plan.options, plan.device, named, asked_at=asked_at
         ).run(on_progress)
@@ -194,7 +195,7 @@ def train(
     patch: int | None = None,
     preprocessing: Preprocessing | None = None,
     checkpoint: PathLike | None = None,
-    labels: LabelKind | None = None,
+    labels: Labels | LabelKind | None = None,
     device: str = "auto",
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
@@ -219,7 +220,7 @@ def train(
         How images are prepared for the network.
     checkpoint : path, optional
         A file that keeps the run's state. If it exists, the run goes on from there.
-    labels : {"classes", "instances"}, optional
+    labels : Labels or {"classes", "instances"}, optional
         What the masks' numbers mean. By default that is worked out from the masks.
     device : {"auto", "cpu", "cuda", "mps"}, optional
         Where the network runs. If a GPU fails, the CPU takes over with a `GpuFull` warning.
@@ -243,8 +244,9 @@ def train(
         )
 
     def run(dataset: Dataset) -> Trained:
-        check_class_count(dataset.scheme.classes)
-        card = blank.model_copy(update={"classes": class_names((), dataset.scheme.classes)})
+        classes = dataset.classes
+        check_class_count(len(classes.names))
+        card = blank.model_copy(update={"classes": classes.names, "colours": classes.colours})
         split, trained = Split(dataset.labelled_cases()), new_network(card, options.seed)
         card = fit(
             trained,
@@ -266,7 +268,10 @@ def train(
 
 
 def _dataset(
-    images: PathLike, masks: PathLike, labels: LabelKind | None, most_pixels: float = math.inf
+    images: PathLike,
+    masks: PathLike,
+    labels: Labels | LabelKind | None,
+    most_pixels: float = math.inf,
 ) -> Dataset:
     listing = list_cases([Path(images)])
     return Dataset.open(listing, [Path(masks)], labels, most_pixels=most_pixels)

@@ -11,7 +11,6 @@ from scipy.spatial.transform import Rotation
 
 import pmrseg
 from pmrseg.io.listing import list_cases
-from pmrseg.io.masks import read_mask
 from pmrseg.io.pairing import pair_masks
 from samples import dicom_series, phantom, save
 
@@ -39,7 +38,7 @@ def assert_lies_on(mask_path, image):
 
 
 def read_back(path, scan):
-    return read_mask(list_cases([path]).cases[0], scan)
+    return pmrseg.read_mask(path, scan).labels
 
 
 @pytest.mark.parametrize("orientation", ORIENTATIONS)
@@ -99,7 +98,7 @@ def test_dicom_seg_refers_to_its_sources(tmp_path, orientation, depths):
     # Plain pydicom, and not highdicom, which wrote it.
     sources = {d.SOPInstanceUID: d for d in map(pydicom.dcmread, folder.iterdir())}
     written, voxels = pydicom.dcmread(tmp_path / "any name.dcm"), 0
-    assert [s.SegmentLabel for s in written.SegmentSequence] == ["Læsion 肺", "label 2"]
+    assert [s.SegmentLabel for s in written.SegmentSequence] == ["Læsion 肺", "class 2"]
     for frame, groups in zip(
         written.pixel_array, written.PerFrameFunctionalGroupsSequence, strict=True
     ):
@@ -113,7 +112,7 @@ def test_dicom_seg_refers_to_its_sources(tmp_path, orientation, depths):
 
     listed = list_cases([tmp_path]).cases, list_cases([tmp_path / "any name.dcm"]).cases
     ((_, paired),) = pair_masks(*listed).pairs
-    np.testing.assert_array_equal(read_mask(paired, scan), mask)
+    np.testing.assert_array_equal(read_back(paired.files[0], scan), mask)
 
 
 def test_uneven_gaps_get_no_invented_geometry(tmp_path):

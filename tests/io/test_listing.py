@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -51,7 +52,9 @@ def test_a_loop_of_links_ends(tmp_path):
     )
 )
 def test_no_two_cases_share_a_mask(names):
-    cases = with_unique_stems([Case((), stem + suffix, stem, "") for stem, suffix in names])
+    cases = with_unique_stems(
+        [Case((Path("a"),), stem + suffix, stem, "") for stem, suffix in names]
+    )
     assert len({case.stem.casefold() for case in cases}) == len(names)
 
 

@@ -110,7 +110,7 @@ def test_dicom_without_a_preamble(tmp_path):
         ("renamed.jpg", b"\0\0\0\x18ftypheic", "HEIC.*convert it to JPEG"),
         ("scope.mp4", b"", "video.*frames as PNG"),
         ("slide.svs", b"", "whole-slide.*export a region"),
-        ("notes.txt", b"hello", "use PNG, JPEG, TIFF, DICOM or NIfTI"),
+        ("notes.txt", b"hello", "use PNG, JPEG, TIFF, DICOM, NIfTI or NRRD"),
     ],
 )
 def test_other_formats_are_refused_with_advice(tmp_path, name, content, advice):

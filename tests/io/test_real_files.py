@@ -1,12 +1,12 @@
 """Files as scanners, cameras and microscopes write them, against their known answers."""
 
+import highdicom
 import numpy as np
 import pytest
 
 import pmrseg
 from pmrseg.io.listing import list_cases
-from pmrseg.io.masks import read_mask
-from pmrseg.masks.labels import LabelScheme, values_in
+from pmrseg.masks.labels import values_in
 from samples import expected_formats, shared
 
 EXPECTED = expected_formats()
@@ -15,11 +15,6 @@ for name, gap in {"dicom/ct_enhanced_multiframe.dcm": 10, "dicom/seg_liver.dcm":
     if name in EXPECTED:
         EXPECTED[name] |= {"axes": "ZYX", "spacing_mm": [gap, *EXPECTED[name]["spacing_mm"]]}
 IMAGES = [name for name, answer in EXPECTED.items() if "expect" not in answer]
-NO_DICOM_SEG = {
-    "dicom/mr_multiframe.dcm": "where each frame lies",
-    "dicom/us_ybr_jpeg_cine.dcm": "where each frame lies",
-    "dicom/us_rgb_planar.dcm": "outdated",
-}
 
 
 @pytest.mark.parametrize("name", IMAGES)
@@ -51,9 +46,7 @@ def test_pixels_and_spacing(name):
 @pytest.mark.parametrize("name", [name for name in IMAGES if "mask_for" in EXPECTED[name]])
 def test_masks_give_their_labels(name):
     answer, folder = EXPECTED[name], shared("formats")
-    (case,) = list_cases([folder / name]).cases
-    stored = read_mask(case, pmrseg.read_image(folder / answer["mask_for"]))
-    labels = LabelScheme.of([values_in(stored)]).apply(stored)
+    labels = pmrseg.read_mask(folder / name, pmrseg.read_image(folder / answer["mask_for"])).labels
     counts = {str(label): int((labels == label).sum()) for label in values_in(labels)}
     assert counts == answer.get("class_pixels", {"1": answer["foreground_pixels"]})
 
@@ -73,15 +66,17 @@ def test_every_export_reads_back_as_the_same_mask(name, tmp_path):
     scan = pmrseg.read_image(shared("formats") / name)
     mask = np.zeros(scan.mask_shape, np.uint8)
     mask[..., 1:3, 2:5], mask.flat[0] = 1, 2
-    suffixes = [".tif", ".nii.gz"] + [".png"] * (mask.ndim == 2)
-    if name in NO_DICOM_SEG:
-        with pytest.raises(pmrseg.PmrsegError, match=NO_DICOM_SEG[name]):
-            pmrseg.write_mask(tmp_path / "mask.dcm", mask, scan)
-    elif scan.kind == "dicom":
-        suffixes.append(".dcm")
+    suffixes = [".tif", ".nii.gz", ".seg.nrrd"]
+    if mask.ndim == 2:
+        suffixes.append(".png")
+    if scan.kind == "dicom":
+        suffixes += [".dcm", "_rtstruct.dcm"] if scan.geometry else [".dcm"]
     for suffix in suffixes:
-        pmrseg.write_mask(tmp_path / f"mask{suffix}", mask, scan)
-        (case,) = list_cases([tmp_path / f"mask{suffix}"]).cases
-        np.testing.assert_array_equal(read_mask(case, scan), mask, err_msg=suffix)
+        pmrseg.write_mask(tmp_path / f"mask{suffix}", mask, scan, classes=["Læsion 肺", "cyst"])
+        found = pmrseg.read_mask(tmp_path / f"mask{suffix}", scan)
+        np.testing.assert_array_equal(found.labels, mask, err_msg=suffix)
+        assert (found.classes.names, found.warnings) == (("Læsion 肺", "cyst"), ()), suffix
+    if scan.kind == "dicom":
+        assert highdicom.seg.segread(tmp_path / "mask.dcm").pixel_array.sum() == (mask > 0).sum()
     pmrseg.write_mask(tmp_path / "overlay.png", mask, scan, format="overlay")
     assert pmrseg.read_image(tmp_path / "overlay.png").axes == "YXS"

@@ -73,7 +73,7 @@ def predict(
     model: Model,
     out: Annotated[Path, Option(help="The folder for the masks.")],
     format: Annotated[
-        Literal["png", "tiff", "nifti", "dicom-seg", "overlay"] | None,
+        Literal["png", "tiff", "nifti", "nrrd", "dicom-seg", "rtstruct", "stl", "overlay"] | None,
         Option(help="By default png for a picture, and nifti for a volume."),
     ] = None,
     instances: Annotated[
@@ -120,7 +120,7 @@ def evaluate(
     if as_json:
         details = {
             "images": len(result.cases),
-            "labels": result.dataset.scheme.kind,
+            "labels": result.dataset.interpretation.kind,
             "classes": {label: asdict(scores) for label, scores in result.classes.items()},
             "cases": {name: asdict(scores) for name, scores in result.cases.items()},
             "unpaired": result.dataset.unpaired,

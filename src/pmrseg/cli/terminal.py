@@ -85,7 +85,7 @@ def report(trained: Trained) -> None:
 
 
 def finish_with(dataset: Dataset) -> None:
-    finish([dataset.scheme.describe(), *dataset.unpaired], dataset.problems)
+    finish(dataset.remarks(), dataset.problems)
 
 
 def finish(remarks: Sequence[str], problems: Sequence[str]) -> None:

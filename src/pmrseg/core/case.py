@@ -12,7 +12,6 @@ class Case:
     name: str  # what the user sees: its path below the folder that was opened
     stem: str  # where its mask goes below an output folder, less the extension
     key: str  # names its work within its own folder, wherever that folder moves
-    series_uid: str = ""  # of a DICOM image, or of the images that a DICOM-SEG refers to
 
     @property
     def folder(self) -> Path:

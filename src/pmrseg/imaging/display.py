@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pmrseg.imaging.geometry import OPPOSITE
 from pmrseg.imaging.scan import Index, Scan
 
 CT_WINDOWS = {  # darkest and brightest, in Hounsfield units
@@ -34,6 +35,20 @@ def shown(scan: Scan, plane: Index, step: int = 1) -> np.ndarray:
     values = np.nan_to_num(scan.picture((*plane, thinned, thinned)).astype(np.float32))
     shade = np.atleast_3d((values - low) * (255 / (high - low))).clip(0, 255)
     return np.broadcast_to(shade, (*values.shape[:2], 3)).astype(np.uint8, order="C")
+
+
+def orientation_markers(scan: Scan, shown_axes: tuple[int, int] = (-2, -1)) -> dict[str, str]:
+    """Name the side of the patient at the "top", "bottom", "left" and "right" of a view.
+
+    `shown_axes` are the mask's axes that run down and across it. An edge that is not known is left
+    out.
+    """
+    markers = {}
+    for axis, (start, end) in zip(shown_axes, (("top", "bottom"), ("left", "right")), strict=True):
+        side = scan.mask_directions[axis]
+        if side:
+            markers |= {start: OPPOSITE[side], end: side}
+    return markers
 
 
 def ct_window(scan: Scan, chosen: tuple[float, float] | None) -> tuple[float, float] | None:

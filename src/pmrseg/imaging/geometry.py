@@ -91,6 +91,12 @@ class Geometry:
         return tuple(side_of(axis) for axis in self.affine[:3, :3].T)
 
     @property
+    def is_tilted(self) -> bool:
+        """Whether the axes are not at right angles, as with a tilted gantry."""
+        axes = self.affine[:3, :3] / np.linalg.norm(self.affine[:3, :3], axis=0)
+        return not np.allclose(axes.T @ axes, np.eye(3), atol=1e-4)
+
+    @property
     def untilted_affine(self) -> np.ndarray:
         """The affine with its slices stacked squarely, which is how ITK reads a tilted series."""
         affine = self.affine.copy()

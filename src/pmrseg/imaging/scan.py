@@ -196,6 +196,14 @@ class Scan:
             known_units=Units(units.name),
         )
 
+    def as_volumes(self, mask: np.ndarray) -> np.ndarray:
+        """View a mask so that its last three axes are the geometry's slices, rows and columns."""
+        if self.geometry:
+            has_slices = self.geometry.slices > 1 and mask.shape[-3:-2] == (self.geometry.slices,)
+        else:
+            has_slices = self.mask_axes[-3:] in ("ZYX", "FYX")
+        return mask if has_slices else np.expand_dims(mask, -3)
+
     def planes(self) -> Iterator[Index]:
         """Yield each 2D plane's index in the mask. A picture has one plane, with the index ()."""
         return np.ndindex(self.mask_shape[:-2])

@@ -15,7 +15,9 @@ from pmrseg.imaging.scan import Index, Scan
 from pmrseg.inference.normalisation import CaseStatistics
 from pmrseg.inference.predictor import Model, labels_of
 from pmrseg.io.dataset import Dataset
+from pmrseg.masks.example import IGNORE_LABEL
 from pmrseg.masks.metrics import Metrics, Tally
+from pmrseg.models.class_matching import match_or_keep_order
 from pmrseg.nets.base import with_background
 
 
@@ -44,17 +46,25 @@ class Evaluation:
 def score(model: Model, dataset: Dataset, on_progress: OnProgress) -> Evaluation:
     """Score a model on each case of a set, at the masks' own resolution."""
     known = len(model.card.classes)
-    if dataset.scheme.classes > known:
+    names = dataset.classes.names
+    if len(names) > known:
         raise ImageError(
-            f"The masks hold {dataset.scheme.classes} classes and the model knows {known}: "
+            f"The masks hold {len(names)} classes and the model knows {known}: "
             "if their numbers count objects, say that the labels are instances."
         )
+    as_the_models = np.arange(IGNORE_LABEL + 1, dtype=np.uint8)
+    matches = match_or_keep_order(model.card.classes, names)
+    for label, (name, index) in enumerate(zip(names, matches, strict=True), start=1):
+        if index is None:
+            raise ImageError(f"The masks have the class '{name}', which the model does not know.")
+        as_the_models[label] = index + 1
     cases, by_class = {}, []
-    for done, (case, scan, mask) in enumerate(dataset):
-        tally, reference = Tally(known), dataset.scheme.apply(mask)
+    for done, (case, scan, mask) in enumerate(dataset.read()):
+        tally, reference = Tally(known), as_the_models[mask.class_labels(dataset.classes)]
         on_case_progress = subrange(on_progress, done, len(dataset))
         for plane, labels, odds in _predicted_planes(model, scan, on_case_progress):
-            tally.add(reference[plane], labels, odds)
+            labelled = reference[plane] != IGNORE_LABEL if mask.ignored is not None else ...
+            tally.add(reference[plane][labelled], labels[labelled], (o[labelled] for o in odds))
         cases[case.name] = tally.overall()
         by_class.append(tally.by_class())
     classes = {

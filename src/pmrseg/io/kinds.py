@@ -5,20 +5,31 @@ from typing import Literal
 
 from pmrseg.core.errors import ImageError
 
-type Kind = Literal["picture", "tiff", "dicom", "nifti"]
+type Kind = Literal["picture", "tiff", "dicom", "nifti", "nrrd"]
+
+FORMAT_NAMES: dict[Kind, str] = {
+    "picture": "PNG, JPEG, BMP, GIF or WebP",
+    "tiff": "TIFF",
+    "dicom": "DICOM",
+    "nifti": "NIfTI",
+    "nrrd": "NRRD",
+}
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
+SLICER_SUFFIX = ".seg.nrrd"
+NRRD_SUFFIXES = (".nrrd", ".nhdr", SLICER_SUFFIX)
+OME_SUFFIXES = (".ome.tif", ".ome.tiff")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-_TIFF_SUFFIXES = (".tif", ".tiff", ".ome.tif", ".ome.tiff")
+_TIFF_SUFFIXES = (".tif", ".tiff", *OME_SUFFIXES)
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".ppm", ".pgm")
-IMAGE_SUFFIXES = NIFTI_SUFFIXES + _TIFF_SUFFIXES + _PICTURE_SUFFIXES
+IMAGE_SUFFIXES = NIFTI_SUFFIXES + NRRD_SUFFIXES + _TIFF_SUFFIXES + _PICTURE_SUFFIXES
 
 WHOLE_SLIDE = "a whole-slide image", "export a region of it as TIFF or PNG"
 _HEIC = "a HEIC or AVIF photograph", "convert it to JPEG or PNG"
 _VIDEO = "a video", "export its frames as PNG, or as one TIFF stack"
 _CAMERA_RAW = "a camera's raw file", "convert it to TIFF or JPEG"
 _MICROSCOPE = "a microscope's own format", "convert it to OME-TIFF"
-_OTHER_VOLUME = "an NRRD or MetaImage volume", "convert it to NIfTI"
+_OTHER_VOLUME = "a MetaImage volume", "convert it to NIfTI or NRRD"
 _UNREAD = {
     suffix: advice
     for advice, suffixes in {
@@ -27,25 +38,26 @@ _UNREAD = {
         WHOLE_SLIDE: ".svs .ndpi .mrxs .scn .vms .vsi .bif .isyntax .qptiff",
         _CAMERA_RAW: ".cr2 .cr3 .nef .arw .dng",
         _MICROSCOPE: ".czi .lif .nd2",
-        _OTHER_VOLUME: ".nrrd .mha .mhd",
+        _OTHER_VOLUME: ".mha .mhd",
     }.items()
     for suffix in suffixes.split()
 }
 
 
 def split_name(name: str) -> tuple[str, str]:
-    """A file's stem, and its extension in lower case. What is no known extension is stem."""
+    """Split a file's name into its stem and, if it is one that we know, its extension."""
     known = [s for s in (*IMAGE_SUFFIXES, *DICOM_SUFFIXES) if name.lower().endswith(s)]
     suffix = max(known, key=len, default="")
     return name[: len(name) - len(suffix)], suffix
 
 
 def refusal(path: Path, advice: tuple[str, str]) -> ImageError:
+    """Make the error for a format that we do not read, from what it is and what to do."""
     return ImageError(f"{path.name} is {advice[0]}, which PMR Segment does not read: {advice[1]}.")
 
 
 def kind_of(path: Path) -> Kind | None:
-    """Judged by content first, as files get renamed. None for what is no image."""
+    """Tell a file's format, by its content first as files get renamed. Give None for no image."""
     if advice := _UNREAD.get(path.suffix.lower()):
         raise refusal(path, advice)
     with path.open("rb") as file:
@@ -57,6 +69,8 @@ def kind_of(path: Path) -> Kind | None:
         # Old scanners leave out the preamble, and start at an early tag of group 2 or 8.
         bare = head[:2] in (b"\x02\x00", b"\x08\x00") and b"1.2.840.10008" in head
         return "dicom" if bare else None
+    if suffix in NRRD_SUFFIXES:
+        return "nrrd"
     if suffix in NIFTI_SUFFIXES:
         return "nifti"
     if head[4:8] == b"ftyp":
@@ -65,7 +79,7 @@ def kind_of(path: Path) -> Kind | None:
 
 
 def is_ours(path: Path) -> bool:
-    """Whether we should take a dropped path, if only to say why it cannot be read."""
+    """Say whether we should take a dropped path, if only to say why it cannot be read."""
     if path.is_dir():
         return path.suffix != ".zarr"
     # Other plugins read these, so napari may well know what to do.

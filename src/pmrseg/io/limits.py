@@ -1,5 +1,6 @@
 """What is too large or too damaged to open. Readers check a header before they allocate."""
 
+import errno
 import logging
 import math
 from collections.abc import Iterator
@@ -21,7 +22,9 @@ def damage_named(name: str, format: str) -> Iterator[None]:
     except PmrsegError, Cancelled, NameError:
         raise
     except Exception as error:
-        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+        if isinstance(error, MemoryError) or (
+            isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+        ):
             raise ImageError(f"{name} could not be read: {cause(error)}.") from error
         log_exception(error, logging.WARNING)  # it may also be a bug of ours
         raise ImageError(f"{name} is damaged or cut short, or is not valid {format}.") from error

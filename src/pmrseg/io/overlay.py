@@ -6,7 +6,7 @@ import numpy as np
 import skimage
 from PIL import ImageColor
 
-from pmrseg.core.classes import MAX_CLASSES, Classes
+from pmrseg.core.classes import MAX_PROJECT_CLASSES, Classes
 from pmrseg.imaging.display import shown
 from pmrseg.imaging.scan import Scan
 
@@ -17,14 +17,15 @@ _FILL_OPACITY = 0.3
 def overlay(
     labels: np.ndarray, scan: Scan, classes: Classes, longest: float = math.inf
 ) -> np.ndarray:
-    """(H, W, 3) uint8, thinned to between one and two times `longest`.
+    """Draw a mask on its image as (H, W, 3) uint8, up to twice `longest` pixels wide.
 
     A volume gives a contact sheet of slices spread over its mask.
     """
     planes = [plane for plane in scan.planes() if labels[plane].any()] or list(scan.planes())
     chosen = np.linspace(0, len(planes) - 1, min(len(planes), _MAX_SLICES)).round().astype(int)
     step = max(1, int(max(labels.shape[-2:]) * math.sqrt(len(chosen)) / longest))
-    colours = np.array([ImageColor.getrgb(classes.colour(n + 1)) for n in range(MAX_CLASSES)])
+    every_label = range(1, MAX_PROJECT_CLASSES + 1)
+    colours = np.array([ImageColor.getrgb(classes.colour(label)) for label in every_label])
     tiles = [
         _drawn(labels[planes[n]][::step, ::step], shown(scan, planes[n], step), colours)
         for n in chosen

@@ -1,15 +1,18 @@
 """Which mask belongs to which image."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from pmrseg.core.case import Case
-from pmrseg.io.kinds import split_name
+from pmrseg.core.errors import ImageError
+from pmrseg.io.kinds import IMAGE_SUFFIXES, split_name
+from pmrseg.io.limits import damage_named
 
-_MASK_WORDS = r"masks?|seg|segmentation|labels?|gt|manual\d?|1stho|ah"
+_MASK_WORDS = r"cp_masks|masks?|seg|segmentation|labels?|gt|manual\d?|1stho|ah|rtstruct|rtss"
 _IMAGE_WORDS = r"training|test|image|img|0000"
 _MASK_AFFIX = re.compile(rf"[-_. ]({_MASK_WORDS})$|(?:^|(?<=/))({_MASK_WORDS})[-_. ](?=[^/]*$)")
 _IMAGE_AFFIX = re.compile(rf"[-_. ]({_IMAGE_WORDS})$|(?:^|(?<=/))(image|img)[-_. ](?=[^/]*$)")
@@ -19,14 +22,16 @@ type _Key = Callable[[Case], str]
 
 @dataclass(frozen=True)
 class Pairing:
+    """The images and masks that belong together, and those that are left over."""
+
     pairs: list[tuple[Case, Case]]  # (image, mask)
     lone_images: list[Case]
-    lone_masks: list[Case]
+    lone_masks: dict[Case, str]  # with why, as the end of a sentence
 
     def unpaired(self) -> list[str]:
-        return [f"{case.name} has no mask of its own." for case in self.lone_images] + [
-            f"{case.name} has no image of its own." for case in self.lone_masks
-        ]
+        """Give a sentence for each file that is left over."""
+        masks = [f"{case.name} {reason}." for case, reason in self.lone_masks.items()]
+        return [f"{case.name} has no mask of its own." for case in self.lone_images] + masks
 
 
 def _name(case: Case) -> str:
@@ -56,11 +61,10 @@ _BY_PATH: list[tuple[_Key, _Key]] = [
     (_stem, _unmarked),  # a.png and a_mask.png
     (_subject, _subject),  # 21_training.tif and 21_manual1.gif
 ]
-_BY_SERIES: list[tuple[_Key, _Key]] = [(lambda case: case.series_uid,) * 2]
 
 
 def pair_masks(images: Sequence[Case], masks: Sequence[Case]) -> Pairing:
-    """A match counts only if neither side has another as good."""
+    """Pair by DICOM's references, and then by name. A tie between two files pairs neither."""
     shared = {case.files for case in images} & {case.files for case in masks}
     # A file that was listed on both sides is a mask only if its name, or its folder, says so.
     nested = len(shared) == len(masks) < len(images)
@@ -68,11 +72,13 @@ def pair_masks(images: Sequence[Case], masks: Sequence[Case]) -> Pairing:
     mask_files = {mask.files for mask in masks}
     images = [image for image in images if image.files not in mask_files]
 
-    rules = _BY_PATH + _BY_SERIES
+    rules = _BY_PATH
     # With sub-folders on both sides, the same name in two of them is two different patients.
     if not all(any("/" in case.name for case in side) for side in (images, masks)):
         rules = rules + [(_anywhere(left), _anywhere(right)) for left, right in _BY_PATH]
-    mask_of: dict[Case, Case] = {}
+    drawn_on, formats = _drawn_on(images, masks)
+    claims = Counter(drawn_on.values())
+    mask_of = {image: mask for mask, image in drawn_on.items() if claims[image] == 1}
     for image_key, mask_key in rules:
         used = set(mask_of.values())
         free_images = _grouped([image for image in images if image not in mask_of], image_key)
@@ -81,15 +87,59 @@ def pair_masks(images: Sequence[Case], masks: Sequence[Case]) -> Pairing:
             if key and len(candidates) == len(free_masks.get(key, ())) == 1:
                 mask_of[candidates[0]] = free_masks[key][0]
     used = set(mask_of.values())
+    lone_masks = {}
+    for mask in masks:
+        if mask in used:
+            continue
+        if mask in drawn_on:
+            image = drawn_on[mask].name
+            lone_masks[mask] = f"is one of several masks of {image}: import it by itself"
+        elif mask in formats:
+            lone_masks[mask] = f"is in {formats[mask]} format, and refers to none of these images"
+        else:
+            lone_masks[mask] = "has no image of its own"
     return Pairing(
         [(image, mask_of[image]) for image in images if image in mask_of],
         [image for image in images if image not in mask_of],
-        [mask for mask in masks if mask not in used],
+        lone_masks,
     )
 
 
+def _drawn_on(
+    images: Sequence[Case], masks: Sequence[Case]
+) -> tuple[dict[Case, Case], dict[Case, str]]:
+    """Find the one image that each DICOM-SEG or RTSTRUCT refers to, and name each such format."""
+    candidates = [mask for mask in masks if _may_be_dicom(mask) and len(mask.files) == 1]
+    if not candidates:
+        return {}, {}
+    from pmrseg.io.dicom.header import read_header  # pydicom is slow to import
+    from pmrseg.io.dicom.references import MASK_CLASSES, References
+
+    own_uids, drawn_on, formats = {}, {}, {}
+    for image in filter(_may_be_dicom, images):
+        with suppress(ImageError), damage_named(image.name, "DICOM"):  # reading will say why
+            own_uids[image] = References.of_image(image.files)
+    for mask in candidates:
+        with suppress(ImageError), damage_named(mask.name, "DICOM"):
+            header = read_header(mask.files[0])
+            if header.SOPClassUID not in MASK_CLASSES:
+                continue
+            formats[mask] = MASK_CLASSES[header.SOPClassUID]
+            references = References.of_mask(header)
+            ratings = {image: references.closeness(uids) for image, uids in own_uids.items()}
+            best = max(ratings.values(), default=0)
+            closest = [image for image, rating in ratings.items() if rating == best]
+            if best and len(closest) == 1:
+                drawn_on[mask] = closest[0]
+    return drawn_on, formats
+
+
+def _may_be_dicom(case: Case) -> bool:
+    return split_name(case.files[0].name)[1] not in IMAGE_SUFFIXES
+
+
 def masks_among(cases: Sequence[Case]) -> set[Case]:
-    """The files of one listing that are named as the mask of another."""
+    """Find the files of one listing that are named as the mask of another."""
     marked = [case for case in cases if _unmarked(case) != _stem(case)]
     return {mask for _, mask in pair_masks(cases, marked).pairs} if marked else set()
 

@@ -1,5 +1,6 @@
 """PNG, JPEG and the other formats that Pillow reads."""
 
+import io
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from pmrseg.core.classes import MAX_CLASSES
 from pmrseg.core.errors import ImageError
@@ -18,6 +19,7 @@ from pmrseg.io.limits import check_claim, too_many_pixels
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "PPM")
 _PNG_BIT_DEPTH_BYTE = 24
+_PNG_HEADER_BYTES = 33
 
 # Our own limit is a little higher than the one at which Pillow starts to warn.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -25,6 +27,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 @contextmanager
 def open_picture(path: Path) -> Iterator[Image.Image]:
+    """Open a picture without decoding it, unless it claims to be too large."""
     try:
         with Image.open(path, formats=_FORMATS) as image:
             check_claim(path, image.height, image.width)
@@ -36,14 +39,16 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
 
 
 def read_picture(path: Path) -> Scan:
+    """Read a picture upright, with all its bits and without its alpha."""
     with open_picture(path) as image:
         pixels = upright(_decode(image, path), orientation_of(image))
         animated = image.format != "MPO" and getattr(image, "is_animated", False)
-    notes = (f"{path.name} is animated, and only its first frame is used.",) * animated
+    notes = ("The file is animated, and only its first frame is used.",) if animated else ()
     return Scan(*arranged(pixels, "YXS"[: pixels.ndim]), warnings=notes)
 
 
 def orientation_of(image: Image.Image) -> int:
+    """Read the EXIF orientation, where 1 is upright."""
     orientation: int = image.getexif().get(ExifTags.Base.Orientation, 1)
     return orientation
 
@@ -86,14 +91,24 @@ def is_grey(colours: np.ndarray) -> bool:
 
 
 def _is_label_map(indices: np.ndarray, colours: np.ndarray) -> bool:
-    """A few flat patches on a black index 0. The indices are the content, not the colours."""
+    """Say whether a palette picture is a few flat patches on black, whose indices are labels."""
     ground = colours[indices == 0]
     edges = np.count_nonzero(indices[:, 1:] != indices[:, :-1])
     flat = edges < 0.1 * np.count_nonzero(indices)
     return bool(flat and indices.max() <= MAX_CLASSES and ground.size and not ground.any())
 
 
-def encode_png(pixels: np.ndarray) -> bytes:
+def encode_png(pixels: np.ndarray, comment: str = "") -> bytes:
+    """Encode a mask, or an (H, W, 3) picture, with an ASCII comment."""
+    content = _encode_pixels(pixels)
+    if not comment:
+        return content
+    chunk = io.BytesIO()
+    PngImagePlugin.putchunk(chunk, b"tEXt", b"Comment\0" + comment.encode())
+    return content[:_PNG_HEADER_BYTES] + chunk.getvalue() + content[_PNG_HEADER_BYTES:]
+
+
+def _encode_pixels(pixels: np.ndarray) -> bytes:
     pixels = np.ascontiguousarray(pixels)
     if pixels.ndim > 2:
         return bytes(imagecodecs.png_encode(pixels, level=3))

@@ -3,7 +3,6 @@
 import io
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -15,21 +14,28 @@ from pmrseg.imaging.geometry import Spacing, known_spacing
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.kinds import WHOLE_SLIDE, refusal
 from pmrseg.io.limits import check_claim
+from pmrseg.io.ome import OmeImage, own_image
 from pmrseg.io.picture import upright
 
 _MM_PER_UNIT = {
-    "nm": 1e-6, "µm": 1e-3, "μm": 1e-3, "\\u00B5m": 1e-3, "um": 1e-3, "micron": 1e-3,
-    "microns": 1e-3, "mm": 1, "cm": 10, "m": 1e3,
+    "å": 1e-7, "angstrom": 1e-7, "nm": 1e-6, "nanometer": 1e-6, "μm": 1e-3, "um": 1e-3,
+    "\\u00b5m": 1e-3, "\\u03bcm": 1e-3, "micron": 1e-3, "micrometer": 1e-3, "mm": 1,
+    "millimeter": 1, "cm": 10, "centimeter": 10, "m": 1e3, "meter": 1e3,
 }  # fmt: skip
+_MOST_CHANNELS_LAST = 16
+_SIGNED_OFFSET = -32768
 _SLIDE_FLAGS = {"svs", "ndpi", "scn", "bif", "philips", "qpi", "huron", "motic", "trestle"}
 _COLOUR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED)
 
 
-def read_tiff(path: Path, expand_palette: bool = True) -> Scan:
+def read_tiff(path: Path, as_mask: bool = False) -> Scan:
+    """Read a TIFF's first image. A mask keeps the indices of its palette."""
     with tifffile.TiffFile(path) as file:
         if (file.flags | file.pages.first.flags) & _SLIDE_FLAGS:
             raise refusal(path, WHOLE_SLIDE)
-        first, page = file.series[0], file.series[0].keyframe
+        ome = own_image(file.ome_metadata, path.name) if file.ome_metadata else None
+        first = file.series[ome.index if ome and ome.index < len(file.series) else 0]
+        page = first.keyframe
         # Scripts that append slices one by one leave a series for each.
         appended = not file.is_ome and all(s.shape == page.shape for s in file.series)
         used = file.series if appended else [first]
@@ -39,23 +45,60 @@ def read_tiff(path: Path, expand_palette: bool = True) -> Scan:
         if len(used) > 1:
             pixels, axes = np.stack([series.asarray() for series in used]), "Q" + axes
 
-        pixels, axes = _resolve_colour(pixels, axes, page, expand_palette)
+        pixels = _calibrated(pixels, file.imagej_metadata or {}, as_mask)
+        pixels, axes = _resolve_colour(pixels, axes, page, expand_palette=not as_mask)
+        channels_last = _has_channels_last(pixels.shape, axes)
+        if channels_last:
+            axes = axes[1:] + "C"
         pixels, axes = _without_idle_axes(pixels, axes)
-        guessed = not {*axes} <= {*"TZCYXS"}
-        pixels, axes = arranged(pixels, _name_unknown(axes))
+        guessed = not set(axes) <= set("TZCYXS") or (channels_last and "C" in axes)
+        stored_axes = _name_unknown(axes)
+        pixels, axes = arranged(pixels, stored_axes)
         orientation = page.tags.valueof("Orientation", 1)
-        spacing = _spacing(file, page)
+        spacing = _ome_spacing(ome) if ome else _imagej_spacing(file, page)
         if orientation > 4:
-            spacing[1:] = spacing[:0:-1]
-        unused = len(file.series) > len(used)
+            spacing[1], spacing[2] = spacing[2], spacing[1]
+
+        warnings = []
+        if ome.others_here if ome else len(file.series) > len(used):
+            warnings.append("The file holds several images, and only the first is used.")
+        if ome and not all((path.parent / name).is_file() for name in ome.files):
+            warnings.append("Some of this image's files are missing, and their planes are black.")
         return Scan(
             upright(pixels, orientation, axes.index("Y")),
             axes,
-            known_spacing(*spacing["Z" not in axes :]),
+            known_spacing(*(spacing if "Z" in axes else spacing[1:])),
             invert_for_display=page.photometric == PHOTOMETRIC.MINISWHITE,
             axes_guessed=guessed,
-            warnings=(f"{path.name} holds several images, and only the first is used.",) * unused,
+            stored_axes=stored_axes if channels_last and "C" in axes else "",
+            warnings=tuple(warnings),
         )
+
+
+def tiff_comment(path: Path) -> str:
+    """Read the description of an OME-TIFF's image."""
+    with tifffile.TiffFile(path) as file:
+        ome = own_image(file.ome_metadata, path.name) if file.ome_metadata else None
+    return ome.description if ome else ""
+
+
+def _calibrated(pixels: np.ndarray, imagej: dict[str, Any], as_mask: bool) -> np.ndarray:
+    """Apply ImageJ's straight-line calibration, which is also how it stores signed numbers."""
+    if imagej.get("cf") != 0 or pixels.dtype.kind != "u":
+        return pixels
+    intercept, slope = imagej.get("c0", 0), imagej.get("c1", 1)
+    if (intercept, slope) == (_SIGNED_OFFSET, 1) and pixels.dtype.itemsize == 2:
+        return np.asarray((pixels ^ 0x8000).view(np.int16))
+    if as_mask or (intercept, slope) == (0, 1):
+        return pixels
+    return np.asarray(pixels * np.float32(slope) + np.float32(intercept))
+
+
+def _has_channels_last(shape: tuple[int, ...], axes: str) -> bool:
+    """Say whether a script saved (rows, columns, channels), which TIFF stores as thin pages."""
+    if axes not in ("QYX", "QQYX", "QQQYX"):
+        return False
+    return shape[-1] == 1 or shape[-1] <= min(_MOST_CHANNELS_LAST, min(shape[-3:-1]) / 4)
 
 
 def _resolve_colour(
@@ -82,38 +125,50 @@ def _resolve_colour(
 
 
 def _without_idle_axes(pixels: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
-    if axes == "QYX" and pixels.shape[-1] == 1:  # an (H, W, 1) array, saved as it was
-        axes = "YXQ"
     idle = tuple(n for n, axis in enumerate(axes) if pixels.shape[n] == 1 and axis not in "YX")
     return pixels.squeeze(idle), "".join(axis for n, axis in enumerate(axes) if n not in idle)
 
 
 def _name_unknown(axes: str) -> str:
-    """Axes that the file does not name are taken as slices, then time, from the inside out."""
+    """Take the axes that the file does not name as slices, then time, from the inside out."""
     spare = (axis for axis in "ZTF" if axis not in axes)
     return "".join(a if a in "TZCYXS" else next(spare, a) for a in reversed(axes))[::-1]
 
 
-def _spacing(file: tifffile.TiffFile, page: tifffile.TiffPage) -> list[float]:
-    """(slice, row, column) in mm, 0 where unknown. A plain TIFF's dpi is about printing."""
-    if file.ome_metadata:
-        tag = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")
-        ome = {} if tag is None else tag.attrib
-        return [
-            float(ome.get(f"PhysicalSize{axis}", 0))
-            * _MM_PER_UNIT.get(ome.get(f"PhysicalSize{axis}Unit", "µm"), 0)
-            for axis in "ZYX"
-        ]
+def _millimetres(unit: object) -> float:
+    """Give a unit's length, however it is spelled. An inch is about printing, and gives 0."""
+    name = str(unit).strip().casefold().replace("metre", "meter").removesuffix("s")
+    return _MM_PER_UNIT.get(name, 0)
+
+
+def _ome_spacing(image: OmeImage) -> list[float]:
+    """Give the (slice, row, column) spacing in mm, with 0 where it is unknown."""
+    spacing = []
+    for axis in "ZYX":
+        size = float(image.pixels.get(f"PhysicalSize{axis}", 0))
+        spacing.append(size * _millimetres(image.pixels.get(f"PhysicalSize{axis}Unit", "um")))
+    return spacing
+
+
+def _imagej_spacing(file: tifffile.TiffFile, page: tifffile.TiffPage) -> list[float]:
+    """Give the (slice, row, column) spacing in mm, with 0 where it is unknown."""
     imagej = file.imagej_metadata or {}
-    across, down = page.resolution
-    sizes = {"z": imagej.get("spacing", 0), "y": down and 1 / down, "x": across and 1 / across}
-    unit = imagej.get("unit", "")
-    return [mm * _MM_PER_UNIT.get(imagej.get(f"{a}unit", unit), 0) for a, mm in sizes.items()]
+    across, down = (1 / density if density else 0 for density in page.resolution)
+    # ImageJ leaves out a step of 1 between slices.
+    sizes = {"z": abs(imagej.get("spacing", 1)), "y": down, "x": across}
+    spacing = []
+    for axis, size in sizes.items():
+        spacing.append(size * _millimetres(imagej.get(f"{axis}unit", imagej.get("unit"))))
+    return spacing
 
 
-def encode_tiff(labels: np.ndarray, axes: str = "", spacing_mm: Spacing = ()) -> bytes:
-    """A compressed grey TIFF. With axes it is an OME-TIFF, which carries the spacing."""
-    metadata: dict[str, Any] = {"axes": axes.replace("F", "T")} if axes else {}
+def encode_tiff(
+    labels: np.ndarray, axes: str = "", spacing_mm: Spacing = (), comment: str = ""
+) -> bytes:
+    """Encode a compressed grey TIFF. With axes it is an OME-TIFF, with spacing and comment."""
+    metadata: dict[str, Any] = {}
+    if axes:
+        metadata = {"axes": axes.replace("F", "T"), "Description": comment}
     for axis, mm in zip(axes, spacing_mm, strict=True):
         if mm:
             metadata |= {f"PhysicalSize{axis}": mm, f"PhysicalSize{axis}Unit": "mm"}

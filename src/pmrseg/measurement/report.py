@@ -40,7 +40,7 @@ _HOW = (
 
 @dataclass(frozen=True)
 class Sheet:
-    """One case."""
+    """One case's figures and picture."""
 
     name: str
     approved: str  # yes, partly, no, or unknown for a mask from elsewhere
@@ -49,11 +49,14 @@ class Sheet:
     jpeg: bytes
 
     def rows(self, own: list[Row]) -> list[Row]:
+        """Add to some rows whose they are, and what was said on reading the files."""
         lead: Row = {"case": self.name, "approved": self.approved, "model": self.model}
-        return [lead | row for row in own]
+        warned: Row = {"warnings": " ".join(self.found.warnings)} if self.found.warnings else {}
+        return [lead | row | warned for row in own]
 
 
 def as_jpeg(picture: np.ndarray) -> bytes:
+    """Encode an (H, W, 3) picture at the report's size."""
     image, content = Image.fromarray(picture), io.BytesIO()
     image.thumbnail((PICTURE_PX, PICTURE_PX))
     image.save(content, "JPEG", quality=85, subsampling=0)
@@ -61,7 +64,7 @@ def as_jpeg(picture: np.ndarray) -> bytes:
 
 
 def encode_report(sheets: Sequence[Sheet], left_out: int) -> dict[str, bytes]:
-    """The content of each of `FILES`."""
+    """Make the content of each of `FILES`."""
     classes = [row for sheet in sheets for row in sheet.rows(sheet.found.classes)]
     objects = [row for sheet in sheets for row in sheet.rows(sheet.found.objects)]
     page = (
@@ -79,21 +82,18 @@ def _methods(sheets: Sequence[Sheet], left_out: int) -> str:
     models = Counter(sheet.model for sheet in sheets if sheet.model)
     made = " and ".join(f"{name} ({counted(count, 'mask')})" for name, count in models.items())
     states = Counter(sheet.approved for sheet in sheets)
-    checked = (
-        "It is not recorded whether a person checked the masks."
-        if states["unknown"]
-        else f"A person approved {states['yes']} of {counted(len(sheets), 'mask')} as a whole"
-        + f", and {states['partly']} in part" * bool(states["partly"])
-        + "."
-    )
-    sentences = (
-        f"PMR Segment {version('napari-pmrseg')} measured {counted(len(sheets), 'case')}.",
-        f"It left out {left_out} that were skipped, unreadable or without a mask." * bool(left_out),
-        f"Masks were predicted slice by slice or picture by picture with {made}." * bool(made),
-        checked,
-        _HOW,
-    )
-    return " ".join(filter(None, sentences))
+    sentences = [f"PMR Segment {version('napari-pmrseg')} measured {counted(len(sheets), 'case')}."]
+    if left_out:
+        sentences.append(f"It left out {left_out} that were skipped, unreadable or without a mask.")
+    if made:
+        sentences.append(f"Masks were predicted slice by slice or picture by picture with {made}.")
+    if states["unknown"]:
+        sentences.append("It is not recorded whether a person checked the masks.")
+    else:
+        in_part = f", and {states['partly']} in part" if states["partly"] else ""
+        masks = counted(len(sheets), "mask")
+        sentences.append(f"A person approved {states['yes']} of {masks} as a whole{in_part}.")
+    return " ".join([*sentences, _HOW])
 
 
 def _section(sheet: Sheet) -> str:
@@ -103,9 +103,10 @@ def _section(sheet: Sheet) -> str:
         "<tr>" + "".join(f"<td>{escape(cell_text(row.get(name)))}</td>" for name in names) + "</tr>"
         for row in sheet.found.classes
     )
+    warnings = "".join(f"<p><b>Note:</b> {escape(text)}</p>" for text in sheet.found.warnings)
     picture = base64.b64encode(sheet.jpeg).decode()
     return (
-        f"<section><h3>{escape(sheet.name)}</h3><p>Approved: {sheet.approved}.</p>"
+        f"<section><h3>{escape(sheet.name)}</h3><p>Approved: {sheet.approved}.</p>{warnings}"
         f'<img alt="The mask on its image" src="data:image/jpeg;base64,{picture}">'
         f"<table><tr>{head}</tr>{body}</table></section>"
     )

@@ -21,24 +21,29 @@ _UNITS = {
 
 
 def columns(rows: Sequence[Row]) -> list[str]:
-    """Millimetres and pixels never share a column."""
+    """List the rows' keys in a table's order. Millimetres and pixels never share a column."""
     names = dict.fromkeys(name for row in rows for name in row)
-    return [name for name in _FIRST if name in names] + [n for n in names if n not in _FIRST]
+    first = [name for name in _FIRST if name in names]
+    rest = [name for name in names if name not in _FIRST]
+    return first + sorted(rest, key=lambda name: name == "warnings")
 
 
 def heading(column: str) -> str:
+    """Put a column's key into words, as in "Area (mm²)"."""
     name, _, unit = column.rpartition("_")
     text = f"{name} ({_UNITS[unit]})" if unit in _UNITS else column
     return text[0].upper() + text[1:].replace("_", " ")
 
 
 def cell_text(value: str | float | None) -> str:
+    """Round a figure for reading."""
     if isinstance(value, float):
         return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return "" if value is None else str(value)
 
 
 def encode_csv(rows: Sequence[Row]) -> bytes:
+    """Encode a table so that a spreadsheet shows every name as text, and runs none."""
     text = io.StringIO()
     writer = csv.DictWriter(text, columns(rows) or ["case"])
     writer.writeheader()

@@ -14,6 +14,7 @@ from pmrseg.core.progress import OnProgress, ignore_progress, subrange
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.dataset import Dataset
 from pmrseg.io.listing import list_cases
+from pmrseg.io.masks.interpretation import Labels
 from pmrseg.io.overlay import overlay
 from pmrseg.io.pairing import masks_among
 from pmrseg.masks.labels import LabelKind
@@ -52,13 +53,14 @@ class Study:
 
     def add_masks(self, dataset: Dataset, on_progress: OnProgress) -> None:
         self.problems += dataset.problems
-        self.remarks += [dataset.scheme.describe(), *dataset.unpaired]
-        record = CaseRecord(numbered=dataset.scheme.kind == "instances")
+        self.remarks += dataset.remarks()
+        self.classes = dataset.classes
         reports = self._each([image for image, _ in dataset.pairs], on_progress)
-        for (case, scan, mask), (_, report) in zip(dataset, reports, strict=True):
+        for (case, scan, mask), (_, report) in zip(dataset.read(), reports, strict=True):
             try:
-                labels = mask if record.numbered else dataset.scheme.apply(mask)
-                self._add(case, scan, labels, record, "unknown", report, dataset.scheme.classes)
+                warned = replace(scan, warnings=scan.warnings + mask.warnings)
+                record = CaseRecord(numbered=mask.instances)
+                self._add(case, warned, mask.labels, record, "unknown", report)
             except ImageError as error:
                 self.problems.append(case.about(str(error)))
 
@@ -85,12 +87,11 @@ class Study:
         record: CaseRecord,
         approved: str,
         on_progress: OnProgress,
-        least_classes: int = 1,
     ) -> None:
         found = measure(
             scan,
             mask,
-            classes=class_names(record.class_names(self.classes), least_classes),
+            classes=class_names(record.class_names(self.classes), 1),
             instances=record.numbered,
             spacing_mm=record.spacing_mm or (None if scan.spacing_mm else self.spacing_mm),
             on_progress=on_progress,
@@ -107,7 +108,7 @@ def measure_files(
     *,
     masks: PathLike | None = None,
     classes: Sequence[str] = (),
-    labels: LabelKind | None = None,
+    labels: Labels | LabelKind | None = None,
     pixel_mm: float | None = None,
     anonymous: bool = False,
     overwrite: bool = False,
@@ -123,7 +124,8 @@ def measure_files(
     spacing = None if pixel_mm is None else checked_spacing((pixel_mm, pixel_mm))
     listing, named = list_cases([Path(images)]), Classes.named(classes)
     if masks:
-        study, dataset = Study(named, spacing), Dataset.open(listing, [Path(masks)], labels)
+        study = Study(named, spacing)
+        dataset = Dataset.open(listing, [Path(masks)], Labels.of(labels, classes))
         require_writable(Path(out))
         study.add_masks(dataset, on_progress)
     else:

@@ -10,7 +10,7 @@ from pmrseg.core.errors import ImageError, PmrsegError, StorageError
 from pmrseg.core.progress import OnProgress, Progress, each, subrange
 from pmrseg.core.words import counted
 from pmrseg.io.dataset import Dataset
-from pmrseg.io.export import mask_path, refuse_source, write_mask
+from pmrseg.io.export import SourceFiles, mask_path, refuse_source, write_mask
 from pmrseg.io.listing import Listing
 from pmrseg.project.case_files import CaseFiles
 from pmrseg.project.record import Fingerprint
@@ -39,7 +39,7 @@ def _import(review: Review, folder: Path, on_progress: OnProgress) -> Notice:
     )
     rows = {case: row for row, case in enumerate(worklist.cases)}
     imported, left_out = 0, [*dataset.problems, *dataset.unpaired]
-    for done, (case, scan, mask) in enumerate(dataset):
+    for done, (case, scan, mask) in enumerate(dataset.read()):
         subrange(on_progress, 1, 2)(Progress(done / len(dataset)))
         try:
             with review.aside(case) as held:
@@ -47,16 +47,13 @@ def _import(review: Review, folder: Path, on_progress: OnProgress) -> Notice:
                 opened = OpenCase(Source(case, scan, Fingerprint.of(scan)), *held)
                 if opened.has_human_work():
                     raise ImageError(f"{case.name} keeps the mask that was worked on here.")
-                numbered = dataset.scheme.kind == "instances"
-                labels = mask if numbered else dataset.scheme.apply(mask)
-                opened.take_mask(labels, imported=True, numbered=numbered)
+                opened.take_mask(mask.labels, imported=True, numbered=mask.instances)
             worklist.records[rows[case]] = opened.record
             imported += 1
         except (ImageError, StorageError) as error:
             left_out.append(case.about(str(error)))
-    text = (
-        f"Imported {counted(imported, 'mask')}, to check and approve. {dataset.scheme.describe()}"
-    )
+    reading = dataset.interpretation.describe()
+    text = f"Imported {counted(imported, 'mask')}, to check and approve. {reading}"
     if left_out:
         return Notice(f"{text} Some files were left out.", "warning", tuple(left_out))
     return Notice(text)
@@ -83,7 +80,7 @@ def export_masks(
 
     def start(batch: Sequence[Case], overwrite: bool) -> None:
         def work(on_progress: OnProgress) -> None:
-            sources = {file.resolve() for case in images for file in case.files}
+            sources = SourceFiles(file for case in images for file in case.files)
             for case in each(batch, on_progress):
                 try:
                     _export(case, folder, format, classes, overwrite, sources, result)
@@ -115,7 +112,7 @@ def _export(
     format: str | None,
     classes: Classes,
     overwrite: bool,
-    sources: set[Path],
+    sources: SourceFiles,
     result: _Exported,
 ) -> None:
     files = CaseFiles(Places().case_folder(case))

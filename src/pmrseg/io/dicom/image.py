@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, uid
 from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, pixel_array
 
 from pmrseg.core.errors import ImageError
@@ -39,7 +39,7 @@ from pmrseg.io.limits import check_claim, damage_named
 
 # Above this, rescaled values are float32, which halves the memory and holds every CT number.
 _FLOAT64_VALUES = 2**24
-_MAX_FRAMES = 100_000
+MAX_FRAMES = 100_000
 UNEVEN = (
     "The gaps between the slices are uneven, so some slices may be missing. Each slice is "
     "measured as reaching halfway to its neighbours."
@@ -81,6 +81,8 @@ def check_pixels(dataset: Dataset, path: Path, files: int = 1) -> None:
     """Refuse a file that has no pixels, too many, or ones that cannot be decoded."""
     if dataset.get("Modality") == "SM":
         raise refusal(path, WHOLE_SLIDE)
+    if dataset.SOPClassUID == uid.RTStructureSetStorage:
+        raise ImageError(f"{path.name} is an RTSTRUCT, which is a mask: open its images first.")
     if "Rows" not in dataset:
         raise ImageError(f"{path.name} holds no image: it is of type {dataset.SOPClassUID.name}.")
     if not has_pixels(dataset):
@@ -97,8 +99,8 @@ def check_pixels(dataset: Dataset, path: Path, files: int = 1) -> None:
 
 
 def check_frame_count(dataset: Dataset, path: Path) -> None:
-    if frame_count(dataset) > _MAX_FRAMES:
-        raise ImageError(f"{path.name} is over the limit of {_MAX_FRAMES:,} frames: split it.")
+    if frame_count(dataset) > MAX_FRAMES:
+        raise ImageError(f"{path.name} is over the limit of {MAX_FRAMES:,} frames: split it.")
 
 
 def check_decodable(dataset: Dataset, path: Path) -> None:

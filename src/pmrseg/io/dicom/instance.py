@@ -13,7 +13,7 @@ from pmrseg.imaging.geometry import LPS
 from pmrseg.io.dicom.frames import frame_places
 from pmrseg.io.dicom.header import has_pixels, read_header
 from pmrseg.io.dicom.peek import peek, tags_named, text
-from pmrseg.io.dicom.references import MASK_CLASSES, References
+from pmrseg.io.dicom.references import MASK_CLASSES
 from pmrseg.io.limits import damage_named
 
 # The tags by which the volumes of one series differ, from the surest sign to the least sure.
@@ -34,7 +34,6 @@ _WANTED = tags_named(
 @dataclass(frozen=True)
 class Instance:
     path: Path
-    series_uid: str  # a DICOM-SEG or an RTSTRUCT has that of its images
     is_mask: bool = False
     tags: Mapping[str, bytes] = field(default_factory=dict)
     depth: float | None = None  # along the normal; None for what cannot be a slice of a stack
@@ -57,7 +56,7 @@ def inspect(path: Path) -> Instance | None:
         tags = peek(path, _WANTED)
         kind = text(tags.get("SOPClassUID") or tags.get("MediaStorageSOPClassUID"))
         if kind in MASK_CLASSES:
-            return Instance(path, References.of(read_header(path)).series, is_mask=True)
+            return Instance(path, is_mask=True)
         is_image, is_enhanced = _class_of(kind)
         if len(tags.get("Columns", b"")) != 2:
             if is_image or not kind:
@@ -71,18 +70,18 @@ def inspect(path: Path) -> Instance | None:
         corner = _numbers(tags.get("ImagePositionPatient"))
         cosines = _numbers(tags.get("ImageOrientationPatient"))
         if _whole(tags.get("NumberOfFrames")) > 1 or b"MOSAIC" in tags.get("ImageType", b""):
-            return Instance(path, series, tags=tags)
+            return Instance(path, tags=tags)
         if is_enhanced and not corner and (places := frame_places(read_header(path))):
             corner = tuple(places[0].origin * LPS)
             cosines = tuple((places[0].axes[:2] * LPS).ravel().tolist())
         if (len(corner), len(cosines)) != (3, 6):
-            return Instance(path, series, tags=tags)
+            return Instance(path, tags=tags)
         normal, rounded = _plane(cosines)
         depth = normal[0] * corner[0] + normal[1] * corner[1] + normal[2] * corner[2]
         if not abs(depth) < 1e9:
-            return Instance(path, series, tags=tags)
+            return Instance(path, tags=tags)
         layout = f"{series} {tags['Rows'].hex()} {tags['Columns'].hex()} {rounded}"
-        return Instance(path, series, False, tags, round(depth, 3), cosines, layout)
+        return Instance(path, False, tags, round(depth, 3), cosines, layout)
 
 
 @functools.lru_cache(maxsize=64)

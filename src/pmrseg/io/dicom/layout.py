@@ -54,7 +54,9 @@ def arrange(places: Sequence[Place], volume_key: Callable[[int], tuple[object, .
     if len(kept) < len(places):
         others = counted(len(places) - len(kept), "frame")
         warnings.append(f"Only the main stack is used, without {others} in other planes.")
-    return Layout(table.squeeze(), axes, [places[frame] for frame in table[0]], tuple(warnings))
+    return Layout(
+        table.squeeze(), axes, [places[frame] for frame in table[0].tolist()], tuple(warnings)
+    )
 
 
 def position_ranks(depths: Sequence[float]) -> list[int]:

@@ -4,9 +4,6 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import pmrseg
-from pmrseg.io.listing import list_cases
-from pmrseg.io.masks import read_mask
-from pmrseg.masks.labels import LabelScheme, values_in
 from samples import cell_image, dice, save
 
 IMAGE, MASK = cell_image(shape=(192, 256))
@@ -15,8 +12,7 @@ RED_GREEN = np.array([(0, 0, 0), (255, 0, 0), (0, 255, 0)], np.uint8)
 
 
 def labels_in(path):
-    stored = read_mask(list_cases([path]).cases[0], pmrseg.Scan.from_array(IMAGE))
-    return LabelScheme.of([values_in(stored)]).apply(stored)
+    return pmrseg.read_mask(path, pmrseg.Scan.from_array(IMAGE)).labels
 
 
 def with_palette(path, indices, colours):
@@ -37,6 +33,7 @@ def with_palette(path, indices, colours):
         lambda p: save(p / "m.jpg", MASK * 255, quality=60),
         lambda p: save(p / "m.jpg", RED_GREEN[MASK], quality=90),
         lambda p: save(p / "m.tif", MASK.astype(np.float32)),
+        lambda p: save(p / "m.tif", gaussian_filter(MASK.astype(np.float32), 0.7)),
         lambda p: save(p / "m.tif", MASK > 0, compression="group4"),
         lambda p: with_palette(p / "m.png", 1 - MASK, [(255, 0, 0), (0, 0, 0)]),
     ],
@@ -64,7 +61,7 @@ def test_two_classes_however_they_are_saved(tmp_path, write):
     [
         ("m.jpg", np.array([0, 128, 255], np.uint8)[TWO], "save it as PNG"),
         ("m.jpg", RED_GREEN[TWO], "save it as PNG"),
-        ("m.tif", gaussian_filter(MASK.astype(np.float32), 1), "fractions"),
+        ("m.tif", IMAGE / np.float32(7), "fractions"),
         ("m.tif", MASK.astype(np.int32) - 1, "negative"),
         ("m.png", MASK.T, "is 192x256, but its image is 256x192"),
     ],

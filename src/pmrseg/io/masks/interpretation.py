@@ -1,0 +1,432 @@
+"""What the values in a set of masks mean, decided once for all of them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from pmrseg.core.case import Case
+from pmrseg.core.classes import MAX_CLASSES, MAX_PROJECT_CLASSES, Classes
+from pmrseg.core.errors import ImageError
+from pmrseg.core.words import counted
+from pmrseg.imaging.scan import Scan
+from pmrseg.io.masks import guessing
+from pmrseg.io.masks.census import Census, count_values
+from pmrseg.io.masks.meaning import (
+    Encoding,
+    Source,
+    StoredMask,
+    hex_colour,
+    is_colour,
+    source_of_name,
+    unpacked,
+)
+from pmrseg.io.masks.naming import OBJECTS, name_classes
+from pmrseg.io.masks.soft_edges import distance, levels_among, sharpened
+from pmrseg.io.masks.stored import read_stored_mask
+from pmrseg.masks.example import IGNORE_LABEL
+from pmrseg.masks.labels import LabelKind
+
+type Role = Literal["class", "background", "ignore"]
+
+_MOST_NAMED = 8  # in a description
+_LARGEST_TABLE = 2**20
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What you know about a set of masks. Whatever is left out is worked out from the masks.
+
+    Attributes
+    ----------
+    kind : {"classes", "instances"}, optional
+        Whether the numbers stand for classes, or count the objects of one class.
+    values : mapping, optional
+        From a number, a colour as "#rrggbb" or a segment's name, to the name of its class,
+        "background" or "ignore". What is ignored is neither trained on nor measured.
+    edges : {"soft", "hard"}, optional
+        Whether the masks were smoothed, so that values between the classes' own are blends.
+    names : sequence of str, optional
+        The names of labels 1, 2, ...
+    """
+
+    kind: LabelKind | None = None
+    values: Mapping[Source, str] = field(default_factory=dict)
+    edges: Literal["soft", "hard"] | None = None
+    names: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, "classes", "instances"):
+            raise ImageError(f"Labels are 'classes' or 'instances', not '{self.kind}'.")
+        if self.edges not in (None, "soft", "hard"):
+            raise ImageError(f"Edges are 'soft' or 'hard', not '{self.edges}'.")
+        if not all(name.strip() for name in self.values.values()):
+            raise ImageError("A value needs a class's name, 'background' or 'ignore'.")
+
+    @classmethod
+    def of(cls, labels: Labels | LabelKind | None, names: Sequence[str] = ()) -> Labels:
+        """Make the options from either form that the functions take."""
+        labels = labels if isinstance(labels, Labels) else cls(labels)
+        return replace(labels, names=Classes.named(names or labels.names).names)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """How one number, colour or segment is read."""
+
+    source: Source
+    role: Role
+    name: str = ""  # of its class
+    colour: str | None = field(default=None, compare=False)
+    pixels: int = field(default=0, compare=False)  # over all the masks that were looked at
+
+
+@dataclass(frozen=True)
+class ImportedMask:
+    """A mask from a file, on its image's grid.
+
+    Attributes
+    ----------
+    labels : ndarray
+        0 for the background, and otherwise the label of a class or the number of an object.
+    classes : Classes
+        Its `names` and `colours` are those of labels 1, 2, ..., or of the objects' one class.
+    instances : bool
+        Whether the numbers count objects.
+    ignored : ndarray of bool, or None
+        The pixels that nobody labelled. They are 0 in `labels`.
+    warnings : tuple of str
+        What the user should know, such as how many voxels two segments shared.
+    parents : dict of str to str
+        For a class whose segment lay wholly inside another's, the name of that other class.
+    """
+
+    labels: np.ndarray
+    classes: Classes
+    instances: bool
+    ignored: np.ndarray | None = None
+    warnings: tuple[str, ...] = ()
+    parents: dict[str, str] = field(default_factory=dict)
+
+    def class_labels(self, classes: Classes) -> np.ndarray:
+        """Give uint8 labels as `classes` numbers them, with IGNORE_LABEL for what is ignored."""
+        table = np.array([0, *(classes.label_of(name) or 0 for name in self.classes.names)], "u1")
+        labels = (self.labels != 0) * table[1] if self.instances else table[self.labels]
+        if self.ignored is not None:
+            labels[self.ignored] = IGNORE_LABEL
+        return np.asarray(labels)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What must be settled before a file's values can be told apart."""
+
+    asked_kind: LabelKind | None
+    guessed_kind: LabelKind = "classes"  # of the files that do not state theirs
+    by_palette: bool = False
+    levels: tuple[Source, ...] = ()  # that soft edges blend
+
+    def kind_of(self, encoding: Encoding) -> LabelKind:
+        stated = encoding.meaning.kind if encoding.meaning else None
+        return self.asked_kind or stated or self.guessed_kind
+
+    def is_blended(self, encoding: Encoding, highest: int) -> bool:
+        return bool(self.levels) and not encoding.meaning and highest > 1
+
+    def count(self, census: Census, pixels: Counter[int]) -> Counter[Source]:
+        """Add up some of a mask's pixels by their sources, with the stated classes first."""
+        sources = census.encoding.sources(list(pixels), self.by_palette)
+        is_blended = self.is_blended(census.encoding, max(census.pixels))
+        counts: Counter[Source] = Counter()
+        for value, source in sources.items():
+            if is_blended:
+                source = min(self.levels, key=lambda level: distance(level, sources[value]))
+            counts[source] += pixels[value]
+        return counts
+
+
+@dataclass(frozen=True)
+class Interpretation:
+    """One reading of a whole set of masks.
+
+    Attributes
+    ----------
+    kind : {"classes", "instances"}
+        It is "instances" if the numbers of every mask count objects.
+    entries : tuple of Entry
+        What each number, colour or segment is taken for. Numbered objects share one entry.
+    classes : Classes
+        The classes of the whole set.
+    is_stated : bool
+        Whether every mask says what its numbers mean, so that nothing was guessed.
+    """
+
+    kind: LabelKind
+    entries: tuple[Entry, ...]
+    classes: Classes = field(compare=False)
+    is_stated: bool
+    _reading: _Reading
+
+    @classmethod
+    def of(cls, censuses: Sequence[Census], labels: Labels, known: Classes) -> Self:
+        """Decide over all the masks, as one alone may lack a class or hold just two objects."""
+        foreign = [census for census in censuses if not census.encoding.meaning]
+        reading = _Reading(labels.kind, by_palette=guessing.palettes_disagree(foreign))
+        if labels.edges == "soft" or (labels.edges is None and guessing.edges_are_soft(foreign)):
+            reading = replace(reading, levels=_levels(foreign))
+        counts = [reading.count(census, census.pixels) for census in censuses]
+        chosen = _by_source(labels.values, set().union(*counts))
+        roles = _roles(foreign, reading, chosen)
+
+        unsure = [
+            (census, set(own) - set(roles))
+            for census, own in zip(censuses, counts, strict=True)
+            if not (census.encoding.meaning and census.encoding.meaning.kind)
+        ]
+        guess = guessing.kind_of_labels([own for _, own in unsure], [each for each, _ in unsure])
+        reading = replace(reading, guessed_kind=guess)
+
+        pixels: Counter[Source] = Counter()
+        for census, own in zip(censuses, counts, strict=True):
+            counts_objects = reading.kind_of(census.encoding) == "instances"
+            for source, count in own.items():
+                is_object = counts_objects and source not in roles
+                pixels[_objects_source(census.encoding) if is_object else source] += count
+            if counts_objects:
+                pixels[_objects_source(census.encoding)] += 0
+        kinds = {reading.kind_of(census.encoding) for census in censuses}
+        entries, classes = _entries(pixels, roles, chosen, labels, known, censuses)
+        kind: LabelKind = "instances" if kinds == {"instances"} else "classes"
+        return cls(kind, entries, classes, not unsure, reading)
+
+    @property
+    def edges(self) -> Literal["soft", "hard"]:
+        """Whether values between the classes' own are taken for blends."""
+        return "soft" if self._reading.levels else "hard"
+
+    def read(self, mask: Case, scan: Scan) -> ImportedMask:
+        """Read one of the set's masks."""
+        return self.apply(self.read_stored(mask, scan))
+
+    def read_stored(self, mask: Case, scan: Scan) -> StoredMask:
+        """Read a mask's own numbers, in which a segment that is left out hides no other."""
+        unused = {str(entry.source) for entry in self.entries if entry.role == "background"}
+        return read_stored_mask(mask, scan, unused)
+
+    def apply(self, stored: StoredMask) -> ImportedMask:
+        """Turn a file's own numbers into labels."""
+        values, encoding = stored.values, stored.encoding
+        if self._reading.is_blended(encoding, int(values.max())):
+            values = sharpened(values, self._reading.levels, encoding.is_colour)
+        entries = {entry.source: entry for entry in self.entries}
+        sources = encoding.sources(sorted(count_values(values)), self._reading.by_palette)
+        if encoding.meaning:
+            sources.pop(0, None)
+        roles = {v: entries[s].role if s in entries else "class" for v, s in sources.items()}
+        marked = [value for value, role in roles.items() if role == "class"]
+        unlabelled = [value for value, role in roles.items() if role == "ignore"]
+        ignored = np.isin(values, unlabelled) if unlabelled else None
+
+        def class_of(source: Source) -> int:
+            if source not in entries:
+                raise ImageError(f"The mask holds {source}, which it did not when it was checked.")
+            return self.classes.label_of(entries[source].name) or 0
+
+        if self._reading.kind_of(encoding) == "classes":
+            labels = _looked_up(values, {value: class_of(sources[value]) for value in marked})
+            parents = {}
+            for child, parent in stored.parents.items():
+                names = [entries[source_of_name(name)].name for name in (child, parent)]
+                if all(names) and names[0] != names[1]:
+                    parents[names[0]] = names[1]
+            return ImportedMask(labels, self.classes, False, ignored, stored.warnings, parents)
+
+        label = class_of(_objects_source(encoding))
+        numbers = dict(zip(marked, marked, strict=True))
+        if encoding.is_colour or not all(0 < value < _LARGEST_TABLE for value in marked):
+            numbers = {value: number for number, value in enumerate(marked, start=1)}
+        own = Classes(
+            names=(self.classes.names[max(label, 1) - 1],), colours=(self.classes.colour(label),)
+        )
+        labels = _looked_up(values, numbers if label else {})
+        return ImportedMask(labels, own, True, ignored, stored.warnings)
+
+    def describe(self) -> str:
+        """Say in a sentence or two how the masks are read."""
+        names = self.classes.names
+        if self.kind == "instances":
+            taken = f"instances of {'one class' if len(names) == 1 else f'{len(names)} classes'}"
+        else:
+            taken = "one class" if len(names) == 1 else f"{len(names)} classes"
+        details: list[str] = []
+        for entry in self.entries:
+            if entry.role == "ignore":
+                details.insert(0, f"{entry.source} is ignored")
+            elif entry.role == "background" and entry.source != 0:
+                details.insert(0, f"{entry.source} is the background")
+            elif entry.source in (entry.name, OBJECTS):
+                if not isinstance(source_of_name(entry.name), int):
+                    details.append(entry.name)
+            elif entry.role == "class" and entry.source != source_of_name(entry.name):
+                details.append(f"{entry.source} is {entry.name}")
+        if len(details) > _MOST_NAMED:
+            details[_MOST_NAMED:] = [f"and {counted(len(details) - _MOST_NAMED, 'other')}"]
+        text = f"The masks {'hold' if self.is_stated else 'were taken as'} {taken}"
+        text += f" ({', '.join(details)})." if details else "."
+        if self.edges == "soft":
+            text += " Their soft edges were cut halfway."
+        return text
+
+
+def _levels(foreign: Sequence[Census]) -> tuple[Source, ...]:
+    flat: Counter[Source] = Counter()
+    seen: set[Source] = {0}
+    for census in foreign:
+        sources = census.encoding.sources([*census.pixels, *census.texture.flat_values])
+        seen.update(sources.values())
+        for value in census.texture.flat_values:
+            if value != 1:
+                flat[sources[value]] += census.pixels[value]
+    return levels_among(flat, sorted(seen, key=str))
+
+
+def _by_source(values: Mapping[Source, str], present: set[Source]) -> dict[Source, str]:
+    """Find the source that each of the user's keys means, however it is spelled."""
+    by_text = {str(source).casefold(): source for source in present}
+    return {
+        by_text.get(str(key).strip().casefold(), key): name.strip() for key, name in values.items()
+    }
+
+
+def _roles(
+    foreign: Sequence[Census], reading: _Reading, chosen: Mapping[Source, str]
+) -> dict[Source, Role]:
+    """Find the sources that are no class."""
+    counts = [reading.count(census, census.pixels) for census in foreign]
+    roles: dict[Source, Role] = {}
+    for source in guessing.ignored_sources([set(own) for own in counts]):
+        roles[source] = "ignore"
+    for source, name in chosen.items():
+        roles.pop(source, None)
+        if name.casefold() == "ignore":
+            roles[source] = "ignore"
+        elif name.casefold() == "background":
+            roles[source] = "background"
+
+    pixels: Counter[Source] = Counter()
+    border: Counter[Source] = Counter()
+    for census, own in zip(foreign, counts, strict=True):
+        pixels.update(own)
+        border.update(reading.count(census, census.border))
+    for source, role in roles.items():
+        if role == "ignore":
+            del pixels[source], border[source]
+    background = guessing.background_source(pixels, border)
+    if background in chosen and background not in roles:  # the user says that it is a class
+        background = 0
+    if background not in chosen:
+        roles[background] = "background"
+    return roles
+
+
+def _objects_source(encoding: Encoding) -> Source:
+    """Give the source of the one class that a mask's objects belong to."""
+    if encoding.meaning and len(encoding.meaning.classes) == 1:
+        name = encoding.meaning.classes[0].name
+        if isinstance(source_of_name(name), str):
+            return name.strip()
+    return OBJECTS
+
+
+def _entries(
+    pixels: Counter[Source],
+    roles: Mapping[Source, Role],
+    chosen: Mapping[Source, str],
+    labels: Labels,
+    known: Classes,
+    censuses: Sequence[Census],
+) -> tuple[tuple[Entry, ...], Classes]:
+    """Name the classes, and list how each source is read."""
+    if all(census.encoding.meaning or 0 not in census.pixels for census in censuses):
+        roles = {0: "background", **roles}
+    marked = [source for source in pixels if source not in roles]
+    if not marked and any(isinstance(source, int) and source < 0 for source in pixels):
+        raise ImageError("The masks hold nothing but 0 and a negative number, which is no label.")
+    keep_numbers = _numbers_are_labels(marked, roles, censuses)
+    name_of, names = name_classes(marked, chosen, labels.names, known, keep_numbers)
+
+    colours = _colours(censuses)
+    colour_of: dict[str, str] = {}
+    for source, name in name_of.items():
+        colour = source if is_colour(source) else colours.get(source)
+        if colour:
+            colour_of.setdefault(name, str(colour))
+    classes = Classes.named(names)
+    every_colour = []
+    for label, name in enumerate(classes.names, start=1):
+        own = known.label_of(name)
+        every_colour.append(
+            known.colour(own) if own else colour_of.get(name, classes.colour(label))
+        )
+    if colour_of or known.names:
+        classes = Classes(names=classes.names, colours=tuple(every_colour))
+
+    entries = [
+        Entry(source, roles[source], pixels=pixels[source])
+        for source in sorted(set(pixels) & set(roles), key=str)
+    ]
+    for source, name in name_of.items():
+        colour = classes.colour(classes.label_of(name) or 1)
+        entries.append(Entry(source, "class", name, colour, pixels[source]))
+    return tuple(entries), classes
+
+
+def _numbers_are_labels(
+    marked: Sequence[Source], roles: Mapping[Source, Role], censuses: Sequence[Census]
+) -> bool:
+    """Say whether numbers are labels as they stand, and not grey levels that mark classes."""
+    numbers = {source for source in marked if isinstance(source, int)}
+    if 0 in numbers or any(isinstance(each, int) and 0 < each <= MAX_CLASSES for each in roles):
+        return False
+    if all(census.encoding.meaning for census in censuses) or len(numbers) > MAX_CLASSES:
+        return max(numbers, default=0) <= MAX_PROJECT_CLASSES
+    for census in censuses:
+        own = {value for value in census.pixels if value not in roles}
+        is_small = max(own, default=0) <= MAX_CLASSES or census.is_anatomy
+        if not (is_small or own in ({255}, {65535}) or census.encoding.meaning):
+            return False
+        if 255 in own and len(own) > 1 and not census.encoding.meaning:
+            return False
+    return max(numbers - {255, 65535}, default=0) <= MAX_PROJECT_CLASSES
+
+
+def _colours(censuses: Sequence[Census]) -> dict[Source, str]:
+    """Gather the colours that the files give their classes."""
+    colours: dict[Source, str] = {}
+    for census in censuses:
+        encoding = census.encoding
+        for index, colour in encoding.palette.items():
+            if len(set(unpacked(colour))) > 1:
+                colours.setdefault(index, hex_colour(*unpacked(colour)))
+        for stated in encoding.meaning.classes if encoding.meaning else ():
+            if stated.colour:
+                colours.setdefault(source_of_name(stated.name), stated.colour)
+    return colours
+
+
+def _looked_up(values: np.ndarray, labels: Mapping[int, int]) -> np.ndarray:
+    """Replace each value by its label, or by 0 if it has none."""
+    dtype = np.min_scalar_type(max(labels.values(), default=0))
+    result = np.zeros(values.shape, dtype)
+    if not labels:
+        return result
+    keys = np.array(sorted(labels), values.dtype if max(labels) <= values.max() else np.int64)
+    table = np.array([labels[key] for key in sorted(labels)], dtype)
+    for plane in np.ndindex(values.shape[:-2]):
+        candidates = values[plane] != 0 if 0 not in labels else np.ones(values.shape[-2:], bool)
+        own = values[plane][candidates]
+        places = np.searchsorted(keys, own).clip(0, len(keys) - 1)
+        result[plane][candidates] = np.where(keys[places] == own, table[places], 0)
+    return result
