@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import tifffile
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 from scipy.ndimage import binary_dilation, gaussian_filter
@@ -108,6 +109,23 @@ def dicom_series(
         dataset = dicom_slice(pixels, **(geometry | tags))
         dataset.save_as(folder / f"{prefix}{number}", enforce_file_format=True)
     return folder
+
+
+def save_ome_channels(folder):
+    """One OME-TIFF image whose two channels are in a file each."""
+    names = [f"cell_C{n}.ome.tif" for n in range(2)]
+    parts = "".join(
+        f'<TiffData FirstC="{n}" PlaneCount="1"><UUID FileName="{name}">id{n}</UUID></TiffData>'
+        for n, name in enumerate(names)
+    )
+    sizes = 'SizeX="64" SizeY="48" SizeC="2" SizeZ="1" SizeT="1"'
+    for n, name in enumerate(names):
+        xml = (
+            f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="id{n}"><Image>'
+            f'<Pixels DimensionOrder="XYCZT" Type="uint16" {sizes}>{parts}</Pixels></Image></OME>'
+        )
+        pixels = np.full((48, 64), 100 * (n + 1), np.uint16)
+        tifffile.imwrite(folder / name, pixels, description=xml, metadata=None)
 
 
 def expected_formats():

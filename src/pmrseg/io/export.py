@@ -204,15 +204,15 @@ def _encode(
             compress = split_name(path.name)[1] == ".nii.gz"
             return encode_nifti(labels, scan, meaning.as_comment(), compress)
         case "nrrd":
-            from pmrseg.io.masks.slicer import encode_segmentation
+            from pmrseg.io.masks.formats.slicer import encode_segmentation
 
             return encode_segmentation(labels, scan, meaning)
         case "dicom-seg":
-            from pmrseg.io.masks.dicom_seg_writing import encode_dicom_seg
+            from pmrseg.io.masks.formats.dicom_seg_writing import encode_dicom_seg
 
             return encode_dicom_seg(labels, scan, meaning, reviewed)
         case "rtstruct":
-            from pmrseg.io.masks.rtstruct import encode_rtstruct
+            from pmrseg.io.masks.formats.rtstruct import encode_rtstruct
 
             return encode_rtstruct(labels, scan, meaning, reviewed)
         case "tiff":
@@ -249,7 +249,7 @@ def _visible(labels: np.ndarray, meaning: Meaning) -> tuple[np.ndarray, Meaning]
 def _surface_files(
     path: Path, labels: np.ndarray, scan: Scan, meaning: Meaning
 ) -> tuple[dict[Path, bytes], list[str]]:
-    from pmrseg.io.masks.stl import encode_stl
+    from pmrseg.io.masks.formats.stl import encode_stl
 
     surfaces = encode_stl(labels, scan, meaning)
     files = {path: surfaces.pop("")}

@@ -1,4 +1,4 @@
-"""NRRD images. 3D Slicer's segmentations, which are NRRD too, are in `masks.slicer`."""
+"""NRRD images. 3D Slicer's segmentations, which are NRRD too, are in `masks.formats`."""
 
 import bz2
 import gzip

@@ -20,7 +20,7 @@ from dicom_samples import (
     square,
 )
 from pmrseg.io.listing import list_cases
-from pmrseg.io.masks.contours import fill, trace
+from pmrseg.io.masks.formats.contours import fill, trace
 from pmrseg.io.pairing import pair_masks
 from samples import dice, shared
 

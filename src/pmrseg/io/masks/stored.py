@@ -11,9 +11,9 @@ from pmrseg.core.errors import ImageError
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.kinds import FORMAT_NAMES
 from pmrseg.io.limits import damage_named
+from pmrseg.io.masks.formats.pictures import from_colours, read_picture_mask
+from pmrseg.io.masks.formats.placing import Placer
 from pmrseg.io.masks.meaning import Encoding, Meaning, StoredMask
-from pmrseg.io.masks.pictures import from_colours, read_picture_mask
-from pmrseg.io.masks.placing import Placer
 from pmrseg.io.reading import format_of, read_case
 
 _RESAMPLED = "The mask has other voxels than its image, so it was resampled by position."
@@ -52,7 +52,7 @@ def _nifti_meaning(path: Path) -> Meaning | None:
 
 
 def _from_nrrd(mask: Case, image: Scan, leave_out: Collection[str]) -> StoredMask:
-    from pmrseg.io.masks import slicer
+    from pmrseg.io.masks.formats import slicer
     from pmrseg.io.nrrd import read_nrrd_header
 
     header, scan = read_nrrd_header(mask.files[0]), read_case(mask)
@@ -65,8 +65,8 @@ def _from_nrrd(mask: Case, image: Scan, leave_out: Collection[str]) -> StoredMas
 def _from_dicom(mask: Case, image: Scan, leave_out: Collection[str]) -> StoredMask:
     from pmrseg.io.dicom.header import read_header
     from pmrseg.io.dicom.references import MASK_CLASSES
-    from pmrseg.io.masks.dicom_seg import read_dicom_seg
-    from pmrseg.io.masks.rtstruct import read_rtstruct
+    from pmrseg.io.masks.formats.dicom_seg import read_dicom_seg
+    from pmrseg.io.masks.formats.rtstruct import read_rtstruct
 
     path = mask.files[0]
     dataset = read_header(path)

@@ -16,6 +16,7 @@ from pmrseg.core.progress import OnProgress, each, ignore_progress
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.listing import Listing, list_cases
 from pmrseg.io.masks.census import Census
+from pmrseg.io.masks.deciding import interpret
 from pmrseg.io.masks.interpretation import ImportedMask, Interpretation, Labels
 from pmrseg.io.masks.stored import read_stored_mask
 from pmrseg.io.pairing import pair_masks
@@ -84,7 +85,7 @@ class MaskSet:
     ) -> Interpretation:
         """Decide what the values mean. `known` are the classes of the project or of the model."""
         censuses = list(self.censuses.values())
-        return Interpretation.of(censuses, Labels.of(labels), known or Classes())
+        return interpret(censuses, Labels.of(labels), known or Classes())
 
 
 def read_mask(path: PathLike, scan: Scan, labels: Labels | LabelKind | None = None) -> ImportedMask:
@@ -107,5 +108,5 @@ def read_mask(path: PathLike, scan: Scan, labels: Labels | LabelKind | None = No
     mask = only_case(Path(path), masks=True)
     stored = read_stored_mask(mask, scan)
     options = Labels.of(labels)
-    interpretation = Interpretation.of([Census.of(stored, mask, scan)], options, Classes())
+    interpretation = interpret([Census.of(stored, mask, scan)], options, Classes())
     return interpretation.read(mask, scan) if options.values else interpretation.apply(stored)

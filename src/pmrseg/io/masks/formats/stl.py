@@ -6,8 +6,8 @@ import skimage
 from pmrseg.core.errors import ImageError
 from pmrseg.imaging.geometry import LPS, Geometry
 from pmrseg.imaging.scan import Scan
+from pmrseg.io.masks.formats.segments import Segment, split_into_segments
 from pmrseg.io.masks.meaning import Meaning
-from pmrseg.io.masks.segments import Segment, split_into_segments
 
 _TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("label", "<u2")])
 _HEADER_BYTES = 80

@@ -12,9 +12,9 @@ from PIL import ImageColor
 from pmrseg.core.errors import ImageError
 from pmrseg.imaging.geometry import LPS, Geometry
 from pmrseg.imaging.scan import Scan
+from pmrseg.io.masks.formats.placing import Placer
+from pmrseg.io.masks.formats.segments import Segment, flatten, pieces_by_value, split_into_segments
 from pmrseg.io.masks.meaning import Meaning, StoredMask, hex_colour
-from pmrseg.io.masks.placing import Placer
-from pmrseg.io.masks.segments import Segment, flatten, pieces_by_value, split_into_segments
 from pmrseg.io.nrrd import Header, encode_nrrd
 from pmrseg.io.voxels import stored_geometry, stored_voxels
 

@@ -11,8 +11,8 @@ import scipy
 from pmrseg.core.classes import Classes, unnamed_class
 from pmrseg.core.errors import ImageError
 from pmrseg.imaging.scan import Scan
+from pmrseg.io.masks.formats.placing import Piece
 from pmrseg.io.masks.meaning import Encoding, Meaning, StatedClass, StoredMask
-from pmrseg.io.masks.placing import Piece
 
 MAX_SEGMENTS = 2**16 - 1
 _OBJECT_NUMBER = re.compile(r" ([1-9][0-9]{0,8})$")

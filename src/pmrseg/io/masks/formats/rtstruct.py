@@ -15,8 +15,8 @@ from pmrseg.imaging.scan import Scan
 from pmrseg.io.dicom.header import item, numbers
 from pmrseg.io.dicom.layout import position_ranks
 from pmrseg.io.limits import check_claim
-from pmrseg.io.masks.contours import fill, trace
-from pmrseg.io.masks.dicom_sources import (
+from pmrseg.io.masks.formats.contours import fill, trace
+from pmrseg.io.masks.formats.dicom_sources import (
     MAKER,
     SourcePlane,
     closeness,
@@ -27,9 +27,9 @@ from pmrseg.io.masks.dicom_sources import (
     new_instance,
     source_planes,
 )
+from pmrseg.io.masks.formats.placing import Frame, Placer
+from pmrseg.io.masks.formats.segments import Segment, flatten, split_into_segments
 from pmrseg.io.masks.meaning import Meaning, StoredMask, hex_colour
-from pmrseg.io.masks.placing import Frame, Placer
-from pmrseg.io.masks.segments import Segment, flatten, split_into_segments
 
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _CONTOUR_DATA = Tag("ContourData")

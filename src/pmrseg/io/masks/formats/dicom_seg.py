@@ -22,10 +22,10 @@ from pmrseg.io.dicom.header import (
 from pmrseg.io.dicom.image import check_decodable, check_frame_count
 from pmrseg.io.dicom.spacing import stated_spacing
 from pmrseg.io.limits import check_claim
-from pmrseg.io.masks.dicom_sources import closeness, described_segment, source_planes
+from pmrseg.io.masks.formats.dicom_sources import closeness, described_segment, source_planes
+from pmrseg.io.masks.formats.placing import Frame, Piece, Placer
+from pmrseg.io.masks.formats.segments import Segment, flatten
 from pmrseg.io.masks.meaning import StoredMask, hex_colour
-from pmrseg.io.masks.placing import Frame, Piece, Placer
-from pmrseg.io.masks.segments import Segment, flatten
 from pmrseg.masks.morphology import bounds
 
 _FRACTIONAL = "The segments hold fractions, which were cut at one half."

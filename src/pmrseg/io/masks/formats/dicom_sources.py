@@ -14,7 +14,7 @@ from pmrseg.imaging.scan import Scan
 from pmrseg.io.dicom.frames import frame_places
 from pmrseg.io.dicom.header import frame_count, image_type, item, read_header
 from pmrseg.io.dicom.references import References
-from pmrseg.io.masks.segments import Segment
+from pmrseg.io.masks.formats.segments import Segment
 
 MAKER = "PMR Segment"
 _OBJECT_OF, _FULL_NAME = "An object of the class: ", "Full name: "

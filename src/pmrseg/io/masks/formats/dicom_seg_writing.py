@@ -18,7 +18,7 @@ from pmrseg.imaging.scan import Scan
 from pmrseg.io.dicom.header import image_type, item
 from pmrseg.io.dicom.image import MAX_FRAMES
 from pmrseg.io.limits import MAX_BYTES
-from pmrseg.io.masks.dicom_sources import (
+from pmrseg.io.masks.formats.dicom_sources import (
     MAKER,
     SourcePlane,
     encoded,
@@ -28,8 +28,8 @@ from pmrseg.io.masks.dicom_sources import (
     new_instance,
     source_planes,
 )
+from pmrseg.io.masks.formats.segments import Segment, split_into_segments
 from pmrseg.io.masks.meaning import Meaning
-from pmrseg.io.masks.segments import Segment, split_into_segments
 
 _SEGMENT = ("SegmentIdentificationSequence", "ReferencedSegmentNumber")
 _POSITION = ("PlanePositionSequence", "ImagePositionPatient")

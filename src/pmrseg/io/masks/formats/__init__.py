@@ -1,0 +1,1 @@
+"""The formats that only masks have, and how their segments are laid on an image."""
