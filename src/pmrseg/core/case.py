@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import with_config
 
+
+@with_config(extra="ignore")  # released models' histories also store a series' UID
 @dataclass(frozen=True)
 class Case:
     files: tuple[Path, ...]  # several for a DICOM series, all in one folder
