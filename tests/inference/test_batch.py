@@ -58,6 +58,31 @@ def test_another_model_or_a_changed_image_is_never_taken_as_done(images, tmp_pat
     assert_masks_are_the_apis(images, out)
 
 
+def test_no_bad_file_ends_a_batch(tmp_path, monkeypatch, expected_bugs):
+    images = cell_folders(tmp_path, 3) / "images"
+    (images / "cut.png").write_bytes((images / "cell0.png").read_bytes()[:200])
+    (images / "loop.png").symlink_to("loop.png")
+    save(images / ("肺" * 83 + ".png"), cell_image()[0])
+    read_case = job.read_case
+    monkeypatch.setattr(job, "read_case", lambda c: {}[3] if "1" in c.name else read_case(c))
+    done = pmrseg.predict_files(MODEL, images, tmp_path / "out", format="nifti")
+    assert [path.name for path in done.written] == ["cell0.nii.gz", "cell2.nii.gz"]
+    for name in ("cut.png", "loop.png", "cell1.png", "肺"):
+        assert sum(name in problem for problem in done.problems) == 1
+    assert expected_bugs() == ["KeyError"]
+
+
+def test_a_cluster_that_stops_is_explained(images, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    with distributed.LocalCluster(n_workers=0, protocol="tcp", **options) as cluster:
+        address = cluster.scheduler_address
+        with pytest.raises(pmrseg.PmrsegError, match="run the same command again"):
+            pmrseg.predict_files(
+                MODEL, images, tmp_path, scheduler=address, on_progress=lambda _: cluster.close()
+            )
+
+
 def test_a_cluster_gives_the_same_masks_and_a_killed_worker_loses_no_case(tmp_path):
     distributed = pytest.importorskip("distributed")
     images, out, killed = cell_folders(tmp_path, 60) / "images", tmp_path / "out", []

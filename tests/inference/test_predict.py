@@ -13,7 +13,7 @@ from pmrseg.inference.preprocessing import prepare
 from pmrseg.inference.tiling import spans
 from pmrseg.models.library import find_model
 from pmrseg.models.weights import load_network
-from samples import cell_image, dice
+from samples import cell_image, dice, shared
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +114,28 @@ def test_bfloat16_gives_the_same_mask(name):
         for t in (torch.float32, torch.bfloat16)
     ]
     assert dice(*masks) >= 0.99
+
+
+@pytest.mark.parametrize("name", ["pmrnet-nuclei", "polyresnet-nuclei"])
+def test_prediction_does_without_torchs_private_operators(name, monkeypatch):
+    image = cell_image(shape=(256, 256))[0]
+    wanted = pmrseg.load_model(name, "cpu").predict(image)
+    for operator in (
+        "_convolution_pointwise",
+        "_convolution_pointwise_",
+        "_is_mkldnn_bf16_supported",
+    ):
+        monkeypatch.setattr(torch.ops.mkldnn, operator, None)
+    assert dice(pmrseg.load_model(name, "cpu").predict(image), wanted) > 0.995
+
+
+@pytest.mark.parametrize("name", ["pmrnet-nuclei", "polyresnet-skin"])
+def test_numbering_objects_marks_the_same_pixels(name):
+    model = pmrseg.load_model(name, "cpu")
+    files = sorted(shared("data/dsb2018/train/images").iterdir())[:4]
+    files += sorted(shared("data/isic2017/train/images").iterdir())[:4]
+    for scan in map(pmrseg.read_image, files):
+        assert np.array_equal(model.segment(scan, instances=True) > 0, model.segment(scan) > 0)
 
 
 def test_bad_input_is_explained(nuclei):

@@ -34,8 +34,8 @@ def in_onnx_runtime(model, picture):
     return session.run(["probabilities"], {"image": image[None].astype(np.float32)})[0]
 
 
-@pytest.mark.parametrize("name", [name for name in PICTURES if "skin" not in name])
-def test_onnx_gives_our_mask_from_the_raw_image(name, tmp_path):
+def test_onnx_gives_our_mask_from_the_raw_image(tmp_path):
+    name = "polyresnet-nuclei"
     pmrseg.export(name, path := tmp_path / "model.onnx")
     assert os.fsencode(Path(pmrseg.__file__).parent) not in path.read_bytes()
     for picture in PICTURES[name]:
@@ -43,17 +43,18 @@ def test_onnx_gives_our_mask_from_the_raw_image(name, tmp_path):
         assert dice(mask, pmrseg.load_model(name).predict(picture)) > 0.99
 
 
-def test_the_package_is_valid_and_holds_what_it_promises(tmp_path):
-    from bioimageio.spec import load_description
+# Between them, these three have every kind of preprocessing and both networks.
+@pytest.mark.parametrize("name", ["pmrnet-lungs", "pmrnet-vessels", "polyresnet-skin"])
+def test_a_package_passes_bioimageios_own_test(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("BIOIMAGEIO_PERFORM_IO_CHECKS", "false")  # they would go online
+    from bioimageio.core import test_model
 
-    name, path = "polyresnet-skin", tmp_path / "skin.zip"
+    path = tmp_path / "model.zip"
     assert CliRunner().invoke(app, ["export", "--model", name, "--out", str(path)]).exit_code == 0
-    summary = load_description(path, perform_io_checks=True).validation_summary
-    assert summary.status == "valid-format", summary.format()
+    summary = test_model(path)
+    assert summary.status == "passed", summary.format()
     with zipfile.ZipFile(path) as package:
-        given, wanted = (np.load(package.open(f"test_{end}put.npy")) for end in ("in", "out"))
         model = package.read("weights.onnx")
-    assert np.allclose(in_onnx_runtime(model, given[0].transpose(1, 2, 0)), wanted, atol=1e-3)
     for picture in PICTURES[name]:
         mask = in_onnx_runtime(model, picture)[0].argmax(0)
         assert dice(mask, pmrseg.load_model(name).predict(picture)) > 0.99

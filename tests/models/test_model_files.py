@@ -2,6 +2,8 @@ import json
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 import pmrseg
@@ -35,6 +37,28 @@ def test_a_wrong_file_gets_one_sentence(tmp_path, make, cause):
     with pytest.raises(pmrseg.PmrsegError, match=cause) as caught:
         pmrseg.load_model(tmp_path / "wrong.safetensors")
     assert "wrong.safetensors" in str(caught.value) and "\n" not in str(caught.value)
+
+
+@given(st.data())
+def test_any_changed_byte_is_noticed(tmp_path, data):
+    content = bytearray(GOOD.read_bytes())
+    card_at = content.index(b'\\"format_version')
+    in_card, in_weights = st.integers(card_at, card_at + 2000), st.integers(-800_000, -1)
+    content[data.draw(in_card | in_weights)] ^= data.draw(st.integers(1, 255))
+    (path := tmp_path / "changed.safetensors").write_bytes(content)
+    with pytest.raises(pmrseg.PmrsegError, match="changed"):
+        pmrseg.load_model(path)
+
+
+@pytest.mark.parametrize("share", [0.002, 0.25])
+@pytest.mark.parametrize("has_checksum", [True, False])
+def test_a_file_that_ends_in_zeros_is_refused(tmp_path, has_checksum, share):
+    with_card(path := tmp_path / "copy.safetensors", format_version=2)
+    content = (GOOD if has_checksum else path).read_bytes()
+    path.write_bytes(content[: -int(share * len(content))].ljust(len(content), b"\0"))
+    for use in (pmrseg.load_model, add_model):
+        with pytest.raises(pmrseg.PmrsegError, match="is damaged"):
+            use(path)
 
 
 def test_the_library_never_overwrites(tmp_path):

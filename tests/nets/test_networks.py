@@ -96,7 +96,7 @@ def test_tuning_keeps_the_answer(build, shape, monkeypatch):
     images = torch.randn(1, 3, *shape)
     fast = fused(network.eval())
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in fast.modules())
-    monkeypatch.setattr(kernels, "_SMALL", 0)  # as for a large image
+    monkeypatch.setattr(kernels, "_SMALL_INPUT", 0)  # as for a large image
     packed = images.contiguous(memory_format=torch.channels_last)
     torch.testing.assert_close(fast(packed), network(images), atol=1e-4, rtol=1e-4)
     # As on a GPU or an Apple computer, which lack oneDNN.

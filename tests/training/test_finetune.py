@@ -1,13 +1,17 @@
+import json
+from importlib.metadata import version
+
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from scipy import ndimage
 
 import pmrseg
 from pmrseg.masks.example import IGNORE_LABEL, Example
 from pmrseg.models.card import ModelCard, PMRNetSpec, Preprocessing
 from pmrseg.models.library import find_model
+from pmrseg.models.model_file import CARD_KEY
 from pmrseg.nets import Network
 from pmrseg.training.cache import ExampleCache
 from pmrseg.training.finetune.adaptation import classes_keep_sides, for_new_task
@@ -182,3 +186,15 @@ def test_a_model_that_does_well_already_is_changed_far_less(cells, tmp_path):
         return sum((new[key] - old[key]).float().norm() for key in old if old[key].ndim > 1)
 
     assert change(cells) < change(ring_folders(tmp_path / "rings", 3)) / 10
+
+
+def test_a_model_that_kept_no_list_of_its_cases_is_not_judged_on_them(tmp_path):
+    first = finetune(ring_folders(tmp_path, 6))
+    old = first.card.model_dump(mode="json", include={"network", "classes", "training_data"})
+    card = json.dumps(old | {"format_version": 1})
+    save_file(load_file(first.path), tmp_path / "old.safetensors", {CARD_KEY: card})
+    second = finetune(tmp_path, tmp_path / "old.safetensors", "second")
+    assert "Unchecked" in second.verdict.describe() and "no record" in second.verdict.describe()
+    third = finetune(ring_folders(tmp_path, 12), second, "third")
+    assert all(int(name[4:-4]) >= 6 for name in held_back(third)) and held_back(third)
+    assert third.card.pmrseg_version == version("napari-pmrseg")
