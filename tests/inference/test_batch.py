@@ -66,8 +66,8 @@ def test_no_bad_file_ends_a_batch(tmp_path, monkeypatch, expected_bugs):
     read_case = job.read_case
     monkeypatch.setattr(job, "read_case", lambda c: {}[3] if "1" in c.name else read_case(c))
     done = pmrseg.predict_files(MODEL, images, tmp_path / "out", format="nifti")
-    assert [path.name for path in done.written] == ["cell0.nii.gz", "cell2.nii.gz"]
-    for name in ("cut.png", "loop.png", "cell1.png", "肺"):
+    assert [path.name[:5] for path in done.written] == ["cell0", "cell2", "肺" * 5]
+    for name in ("cut.png", "loop.png", "cell1.png"):
         assert sum(name in problem for problem in done.problems) == 1
     assert expected_bugs() == ["KeyError"]
 

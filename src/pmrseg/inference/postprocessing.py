@@ -9,7 +9,7 @@ _LEAST_EVIDENCE = 40
 _JUST_BACKGROUND = -0.01
 
 
-def drop_specks(logits: np.ndarray) -> None:
+def suppress_specks(logits: np.ndarray) -> None:
     """Turn the objects that are both tiny and faint into background, in (classes, H, W) logits.
 
     They end just under the threshold. So the panel shows them as unsure, a lower threshold brings

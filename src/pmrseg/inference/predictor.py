@@ -18,7 +18,7 @@ from pmrseg.inference.acceleration.device import free_bytes
 from pmrseg.inference.acceleration.runner import NetworkRunner
 from pmrseg.inference.normalisation import CaseStatistics, frame
 from pmrseg.inference.planes import predict_planes
-from pmrseg.inference.postprocessing import drop_specks
+from pmrseg.inference.postprocessing import suppress_specks
 from pmrseg.inference.preprocessing import prepare, resize
 from pmrseg.inference.tiling import Tile, tiles_by_shape
 from pmrseg.models.card import ModelCard
@@ -163,7 +163,7 @@ class Model:
                 logits[:, rows.write, columns.write] = own[:, rows.keep, columns.keep]
         if self.card.drops_specks:
             logits = logits.cpu()
-            drop_specks(logits.numpy())
+            suppress_specks(logits.numpy())
         return resize(logits, picture.shape[:2])
 
     def _batches(self, height: int, width: int) -> list[Sequence[Tile]]:

@@ -10,12 +10,12 @@ from pmrseg.masks.morphology import bounds, fill_holes
 
 
 def between(first: np.ndarray, last: np.ndarray, count: int) -> np.ndarray:
-    """(count, H, W) labels in which each label's outline moves evenly from one to the other."""
+    """Make (count, H, W) labels whose outlines move evenly from one (H, W) mask to the other."""
     planes, shapes = np.zeros((count, *first.shape), first.dtype), []
     for label in values_in(first) | values_in(last):
         either = (first == label) | (last == label)
         box = bounds(either, margin=max(either[bounds(either)].shape) // 2 + 1)
-        # With whatever it encloses, which is drawn over it, so that no gap opens between them.
+        # A class is morphed with those that it encloses, so that no gap opens between them.
         ends = [fill_holes(end[box] == label) & (end[box] != 0) for end in (first, last)]
         shapes.append((sum(end.sum() for end in ends), label, box, ends))
     for _, label, box, ends in sorted(shapes, key=lambda shape: -shape[0]):
@@ -25,20 +25,25 @@ def between(first: np.ndarray, last: np.ndarray, count: int) -> np.ndarray:
 
 
 def _morphed(ends: list[np.ndarray], count: int) -> Iterator[np.ndarray]:
-    depths, drift = [_depth(end) for end in ends if end.any()], np.zeros(2)
-    if len(depths) == 1:  # it tapers to nothing
-        depths.insert(int(ends[0].any()), depths[0] - depths[0].max())
+    """Blend two shapes' signed distances, while moving one's centre to the other's."""
+    first, last = ends
+    drift = np.zeros(2)
+    if first.any() and last.any():
+        start, stop = _signed_distance(first), _signed_distance(last)
+        drift = np.subtract(scipy.ndimage.center_of_mass(last), scipy.ndimage.center_of_mass(first))
+    elif first.any():  # it tapers to nothing
+        start = _signed_distance(first)
+        stop = start - start.max()
     else:
-        drift = np.subtract(*(scipy.ndimage.center_of_mass(end) for end in ends[::-1]))
+        stop = _signed_distance(last)
+        start = stop - stop.max()
     for share in np.linspace(0, 1, count + 2)[1:-1]:
-        start, stop = (
-            scipy.ndimage.shift(depth, way * drift, order=1, mode="nearest")
-            for depth, way in zip(depths, (share, share - 1), strict=True)
-        )
-        yield (1 - share) * start + share * stop > 0
+        moved_on = scipy.ndimage.shift(start, share * drift, order=1, mode="nearest")
+        moved_back = scipy.ndimage.shift(stop, (share - 1) * drift, order=1, mode="nearest")
+        yield (1 - share) * moved_on + share * moved_back > 0
 
 
-def _depth(marked: np.ndarray) -> np.ndarray:
-    """The distance to the outline, negative outside it."""
+def _signed_distance(marked: np.ndarray) -> np.ndarray:
+    """Give each pixel's distance to the outline, which is negative outside it."""
     inside = scipy.ndimage.distance_transform_edt(np.pad(marked, 1))[1:-1, 1:-1]
     return np.where(marked, inside - 0.5, 0.5 - scipy.ndimage.distance_transform_edt(~marked))

@@ -11,7 +11,7 @@ type LabelKind = Literal["classes", "instances"]
 
 
 def values_in(mask: np.ndarray) -> set[int]:
-    """A mask's numbers, less the background."""
+    """List a mask's numbers, less the background's 0."""
     return set(np.unique(mask[mask != 0]).tolist())
 
 
@@ -20,10 +20,11 @@ def as_classes(mask: np.ndarray, numbered: bool) -> np.ndarray:
 
 
 def counts_objects(mask: np.ndarray) -> bool:
-    """Whether one mask alone has too many numbers for them to be classes."""
+    """Say whether one mask alone has too many numbers for them to be classes."""
     return bool(mask.max() > MAX_CLASSES) and len(values_in(mask)) > MAX_CLASSES
 
 
 def check_mask(mask: np.ndarray, shape: tuple[int, ...]) -> None:
+    """Refuse an array that cannot be the mask of an image of this shape."""
     if mask.shape != shape or mask.dtype.kind not in "bui" or mask.min() < 0:
         raise ImageError(f"A mask of this image is whole numbers of shape {shape}.")

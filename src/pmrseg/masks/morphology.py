@@ -17,25 +17,26 @@ _PIXELS_A_STEP = 1000  # of the longer side: a step is one pixel, and more in a 
 
 
 def bounds(marked: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
-    """The box around whatever is marked. It is empty if nothing is."""
+    """Find the box around whatever is marked. It is empty if nothing is."""
     box = []
     for axis in range(marked.ndim):
         held = np.flatnonzero(marked.any(tuple(n for n in range(marked.ndim) if n != axis)))
-        box.append(
-            slice(max(held[0] - margin, 0), held[-1] + 1 + margin) if held.size else np.s_[:0]
-        )
+        if held.size:
+            box.append(slice(max(held[0] - margin, 0), held[-1] + 1 + margin))
+        else:
+            box.append(slice(0))
     return tuple(box)
 
 
 def host_of(mask: np.ndarray, label: int) -> int:
-    """What lies around most of a class: the background, unless it is within another class."""
+    """Find the label around most of a class: 0, unless the class lies within another."""
     labels = mask[bounds(mask == label, 1)]
     own = labels == label
     return int(np.bincount(labels[grown(own, 1) & ~own], minlength=1).argmax())
 
 
 def with_class(mask: np.ndarray, label: int, marked: np.ndarray) -> np.ndarray:
-    """The mask with another outline for one class, which takes nothing from its neighbours."""
+    """Copy a mask with a new outline for one class, which takes nothing from its neighbours."""
     host = host_of(mask, label) if mask.max() > 1 else 0
     changed = mask.copy()
     np.putmask(changed, (mask == label) & ~marked, host)
@@ -44,26 +45,29 @@ def with_class(mask: np.ndarray, label: int, marked: np.ndarray) -> np.ndarray:
 
 
 def object_at(mask: np.ndarray, point: tuple[int, ...]) -> np.ndarray:
+    """Mark the connected object that holds a point."""
     pieces = skimage.measure.label(mask == mask[point])
     return pieces == pieces[point]
 
 
 def grown(marked: np.ndarray, pixels: int) -> np.ndarray:
-    """By an octagon in each plane, which is nearly as round as a disc and far quicker."""
+    """Dilate each plane by an octagon, which is nearly as round as a disc and far quicker."""
     square, cross = round(0.41 * pixels), scipy.ndimage.generate_binary_structure(2, 1)
-    marked = (
-        scipy.ndimage.maximum_filter(marked, 2 * square + 1, axes=(-2, -1)) if square else marked
-    )
+    if square:
+        marked = scipy.ndimage.maximum_filter(marked, 2 * square + 1, axes=(-2, -1))
     cross = cross.reshape((1,) * (marked.ndim - 2) + (3, 3))
     return scipy.ndimage.binary_dilation(marked, cross, pixels - square)
 
 
 def _by_plane(tool: Callable[[np.ndarray, int], np.ndarray]) -> Tool:
+    """Make a tool of a function that changes the marked part of one plane by a step."""
+
     @wraps(tool)
     def each_plane(labels: np.ndarray) -> np.ndarray:
         marked, step = labels != 0, max(1, round(max(labels.shape[-2:]) / _PIXELS_A_STEP))
         for plane in marked.reshape(-1, *marked.shape[-2:]):
-            if (part := plane[bounds(plane, 6 * step)]).size:
+            part = plane[bounds(plane, 6 * step)]
+            if part.size:
                 part[:] = tool(part, step)
         return marked
 
@@ -72,12 +76,14 @@ def _by_plane(tool: Callable[[np.ndarray, int], np.ndarray]) -> Tool:
 
 @_by_plane
 def fill_holes(marked: np.ndarray, step: int) -> np.ndarray:
+    """Mark whatever is wholly enclosed."""
     gaps, _ = scipy.ndimage.label(np.pad(~marked, 1, constant_values=True))
     return (gaps != gaps[0, 0])[1:-1, 1:-1]
 
 
 @_by_plane
 def smooth(marked: np.ndarray, step: int) -> np.ndarray:
+    """Round off the outline."""
     shades = marked.astype(np.float32)
     for _ in range(2):
         shades = scipy.ndimage.uniform_filter(shades, 2 * step + 1)
@@ -86,20 +92,23 @@ def smooth(marked: np.ndarray, step: int) -> np.ndarray:
 
 @_by_plane
 def grow(marked: np.ndarray, step: int) -> np.ndarray:
+    """Move the outline outwards by one step."""
     return grown(marked, step)
 
 
 @_by_plane
 def shrink(marked: np.ndarray, step: int) -> np.ndarray:
+    """Move the outline inwards by one step."""
     return ~grown(~marked, step)
 
 
 def keep_largest(labels: np.ndarray) -> np.ndarray:
+    """Remove every object but the largest."""
     return _chosen(labels, lambda sizes: np.arange(len(sizes)) == sizes.argmax())
 
 
 def drop_specks(labels: np.ndarray) -> np.ndarray:
-    """A speck is small against both a typical object and the picture."""
+    """Remove the objects that are small against both a typical object and the picture."""
 
     def large(sizes: np.ndarray) -> np.ndarray:
         typical = np.quantile(sizes, 0.5, weights=sizes, method="inverted_cdf")
@@ -110,8 +119,11 @@ def drop_specks(labels: np.ndarray) -> np.ndarray:
 
 
 def _chosen(labels: np.ndarray, choose: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Keep the objects that `choose` picks, given the size of each."""
     marked = labels != 0
-    if (part := marked[box := bounds(marked)]).size:
+    box = bounds(marked)
+    part = marked[box]
+    if part.size:
         objects = skimage.measure.label(labels[box])[part] - 1
         part[part.copy()] = choose(np.bincount(objects))[objects]
     return marked
