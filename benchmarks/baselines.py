@@ -5,14 +5,13 @@ Pictures are shrunk to `longest` pixels, as a user of those tools would have to 
 
 import time
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import torch
+from peer_networks import nnunet
 from PIL import Image
 from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
-from torch import nn
 from torch.nn import functional as F
 
 from pmrseg.inference.acceleration.device import fastest_dtype
@@ -20,33 +19,6 @@ from pmrseg.masks.example import IGNORE_LABEL
 
 _FOREST_PIXELS = 100_000
 _TREES = 48
-
-
-class UNet(nn.Module):
-    """nnU-Net's 2D shape: strided stages that double from 32 channels to at most 512."""
-
-    def __init__(self, stages, labels=2):
-        super().__init__()
-        widths = [min(512, 32 * 2**stage) for stage in range(stages)]
-        steps = list(pairwise(widths))
-        self.down = nn.ModuleList([_stage(3, 32), *(_stage(a, b, stride=2) for a, b in steps)])
-        self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in steps[::-1])
-        self.merge = nn.ModuleList(_stage(2 * a, a) for a, _ in steps[::-1])
-        self.head = nn.Conv2d(32, labels, 1)
-
-    def forward(self, maps):
-        skips = [maps := stage(maps) for stage in self.down][:-1]
-        for up, merge in zip(self.up, self.merge, strict=True):
-            maps = merge(torch.cat([up(maps), skips.pop()], 1))
-        return self.head(maps)
-
-
-def _stage(inputs, outputs, stride=1):
-    def unit(inputs, stride):
-        conv = nn.Conv2d(inputs, outputs, 3, stride, 1)
-        return conv, nn.InstanceNorm2d(outputs, affine=True), nn.LeakyReLU(inplace=True)
-
-    return nn.Sequential(*unit(inputs, stride), *unit(outputs, 1))
 
 
 def _shrunk(longest, pixels, resample=Image.Resampling.BILINEAR):
@@ -60,7 +32,7 @@ def _labels_of(probabilities, shape):
 
 
 def forest(examples, seconds, longest):
-    """ilastik's method. Trees are added until there are enough, or the time is up."""
+    """Train a random forest as ilastik does, until it has enough trees or the time is up."""
     small = partial(_shrunk, longest)
 
     def features(picture):
@@ -89,7 +61,7 @@ def forest(examples, seconds, longest):
 
 
 def unet(examples, seconds, longest, side=128):
-    """From scratch on flipped crops. Adam gets further in a minute than nnU-Net's SGD."""
+    """Train nnU-Net's network on flipped crops. Adam gets further in a minute than its SGD."""
     small = partial(_shrunk, longest)
 
     def tensor(picture):
@@ -106,14 +78,14 @@ def unet(examples, seconds, longest, side=128):
         known = shrunk != IGNORE_LABEL
         data.append((image, labels, np.argwhere(known), np.argwhere(known & (shrunk > 0))))
     count = 1 + max(int(labels[labels != IGNORE_LABEL].max()) for _, labels, *_ in data)
-    network = UNet(stages=6, labels=count).to(memory_format=torch.channels_last)
+    network = nnunet(stages=6, labels=count).to(memory_format=torch.channels_last)
     optimiser = torch.optim.Adam(network.parameters(), fused=True)
     autocast = torch.autocast("cpu", enabled=fastest_dtype(torch.device("cpu")) == torch.bfloat16)
 
     def crop(on_object):
-        image, labels, *spots = data[rng.integers(len(data))]
-        spot = rng.choice(spots[on_object and len(spots[1]) > 0])
-        top, left = np.clip(spot - side // 2, 0, np.array(labels.shape) - side)
+        image, labels, labelled, foreground = data[rng.integers(len(data))]
+        centre = rng.choice(foreground if on_object and len(foreground) else labelled)
+        top, left = np.clip(centre - side // 2, 0, np.array(labels.shape) - side)
         flips = [axis for axis in (-1, -2) if rng.random() < 0.5]
         return [x[..., top : top + side, left : left + side].flip(flips) for x in (image, labels)]
 
@@ -124,11 +96,8 @@ def unet(examples, seconds, longest, side=128):
             logits = network(images.contiguous(memory_format=torch.channels_last)).float()
         probabilities = logits.softmax(1)[:, 1:] * (labels != IGNORE_LABEL)[:, None]
         wanted = torch.stack([labels == label for label in range(1, count)], 1)
-        dice = (
-            2
-            * (probabilities * wanted).sum((0, 2, 3))
-            / ((probabilities + wanted).sum((0, 2, 3)) + 1e-5)
-        )
+        overlap = (probabilities * wanted).sum((0, 2, 3))
+        dice = 2 * overlap / ((probabilities + wanted).sum((0, 2, 3)) + 1e-5)
         optimiser.zero_grad()
         (F.cross_entropy(logits, labels, ignore_index=IGNORE_LABEL) - dice.mean()).backward()
         optimiser.step()

@@ -1,4 +1,4 @@
-"""Our networks beside their peers: python benchmarks/forward.py [DEVICE] [--ours-only]
+"""Our networks beside their peers: python benchmarks/forward.py [DEVICE] [--part PART]...
 
 With cuda or mps, this is the one benchmark to run on a GPU machine.
 """
@@ -8,10 +8,13 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 import torch
+import typer
 from inputs import cell_image, chest_slice, lesion, resized
+from peer_networks import nnunet
 from skimage import data
 from timing import race
 
@@ -38,6 +41,12 @@ PICTURES = {
 }
 PHOTOGRAPH = resized(data.retina(), (512, 512))
 STEPS = 12
+NETWORKS, TASKS = ("pmrnet", "polyresnet"), ("vessels", "nuclei", "lungs", "skin", "polyps")
+PARTS = ["forward", "training", "whole"]
+
+
+def picture_for(entry: ModelEntry) -> np.ndarray:
+    return PICTURES.get(entry.name.partition("-")[2], PHOTOGRAPH)
 
 
 @torch.inference_mode()
@@ -62,13 +71,15 @@ def runtimes(network: Network, images: torch.Tensor) -> dict[str, Callable[[], o
     }
 
 
-def time_forward(name: str, plain: Network, images: torch.Tensor) -> None:
+def time_forward(
+    name: str, plain: Network, images: torch.Tensor, device: torch.device, with_runtimes: bool
+) -> None:
     packed = images.to(device, fastest_dtype(device), memory_format=memory_format(device))
     runners = {
         "ours": partial(mask_of, CudaGraphed(fused(plain)), packed),
         "eager": partial(mask_of, plain.to(device), images.to(device)),
     }
-    seconds = race(runners | (runtimes(plain, images) if with_peers else {}), rounds=9)
+    seconds = race(runners | (runtimes(plain, images) if with_runtimes else {}), rounds=9)
     ours, eager = runners["ours"](), runners["eager"]()
     agreement = (ours == eager).float().mean()
     own = seconds.pop("ours")
@@ -76,20 +87,19 @@ def time_forward(name: str, plain: Network, images: torch.Tensor) -> None:
     print(f"{name} at {images.shape[-1]} px: {1000 * own:.1f} ms, {ratios}; {agreement:.2%} alike")
 
 
-def time_training(entry: ModelEntry) -> None:
-    """Plain is float32 with AdamW, on one batch that it need not even draw."""
+def time_training(entry: ModelEntry, device: torch.device) -> None:
+    """Time our steps against float32 with AdamW, on one batch that it need not even draw."""
     examples, card = [Example(*cell_image(seed, (512, 512))) for seed in range(4)], entry.card
     options = FINETUNE.model_copy(update={"seconds": None, "steps": STEPS})
-    sampler, plain = (
-        Sampler(ExampleCache.of(examples, card, options), options),
-        load_network(entry).to(device).train(),
-    )
+    sampler = Sampler(ExampleCache.of(examples, card, options), options)
+    plain = load_network(entry).to(device).train()
     batch, optimiser = sampler.batch(0, device), torch.optim.AdamW(plain.parameters())
 
     def plain_steps() -> None:
         for _ in range(STEPS):
             optimiser.zero_grad()
-            (loss := bce_and_dice(plain(batch.images), batch.targets)).backward()
+            loss = bce_and_dice(plain(batch.images), batch.targets)
+            loss.backward()
             optimiser.step()
             loss.item()
 
@@ -127,57 +137,49 @@ def time_training(entry: ModelEntry) -> None:
 
 
 def time_whole(models: list[ModelEntry]) -> None:
-    from dynamic_network_architectures.architectures.unet import PlainConvUNet
-
-    nnunet = PlainConvUNet(  # as nnU-Net plans it for 512 px
-        input_channels=3,
-        n_stages=8,
-        features_per_stage=[32, 64, 128, 256, 512, 512, 512, 512],
-        conv_op=torch.nn.Conv2d,
-        kernel_sizes=3,
-        strides=[1] + [2] * 7,
-        n_conv_per_stage=2,
-        num_classes=2,
-        n_conv_per_stage_decoder=2,
-        conv_bias=True,
-        norm_op=torch.nn.InstanceNorm2d,
-        norm_op_kwargs={"affine": True},
-        nonlin=torch.nn.LeakyReLU,
-        nonlin_kwargs={"inplace": True},
-    )
-    peers, noise = {"the paper's": PMRNet(), "nnU-Net's": nnunet}, torch.rand(1, 3, 512, 512)
+    peers = {"the paper's": PMRNet(), "nnU-Net's": nnunet(stages=8, labels=2)}
+    noise = torch.rand(1, 3, 512, 512)
     runners = {name: partial(mask_of, net.eval(), noise) for name, net in peers.items()}
     for entry in models:
-        picture = PICTURES.get(entry.name.partition("-")[2], PHOTOGRAPH)
-        runners[entry.name] = partial(pmrseg.load_model(entry.name, "cpu").predict, picture)
+        model = pmrseg.load_model(entry.name, "cpu")
+        runners[entry.name] = partial(model.predict, picture_for(entry))
     seconds = race(runners, rounds=5)
     for name, own in seconds.items():
         ratios = ", ".join(f"{seconds[peer] / own:.1f}x {peer}" for peer in peers)
         print(f"{name}: {1000 * own:.0f} ms, {ratios}")
 
 
-device = pick_device(sys.argv[1] if sys.argv[1:] else "cpu")
-with_peers = device == CPU and "--ours-only" not in sys.argv
-print(f"{device_name(device)}, {fastest_dtype(device)}, torch {torch.__version__}")
-torch.manual_seed(0)
-bundled = [entry for entry in pmrseg.list_models() if entry.bundled]
+def time_passes(models: list[ModelEntry], device: torch.device, with_runtimes: bool) -> None:
+    for entry in models:
+        settings = entry.card.preprocessing
+        image = prepare(picture_for(entry), settings)
+        images = image.expand(min(settings.tta_views, 4), 3, -1, -1).contiguous()
+        time_forward(entry.name, load_network(entry), images, device, with_runtimes)
+    if device != CPU:
+        time_forward("the paper's", PMRNet().eval(), torch.rand(1, 3, 512, 512), device, False)
 
-print("\nOne forward pass, with the same weights:")
-for entry in bundled:
-    own = entry.card.preprocessing
-    picture = PICTURES.get(entry.name.partition("-")[2], PHOTOGRAPH)
-    image = prepare(picture, own.model_copy(update={"field_px": None})).expand(1, 3, -1, -1)
-    time_forward(entry.name, load_network(entry), image.contiguous())
-    if entry.card.network.patch > 1:  # these really work at a smaller size
-        images = prepare(picture, own).expand(min(own.tta_views, 4), 3, -1, -1)
-        time_forward("  as it is used,", load_network(entry), images.contiguous())
-if device != CPU:
-    time_forward("the paper's PMR-Net", PMRNet().eval(), torch.rand(1, 3, 512, 512))
 
-print("\nTraining:")
-for name in ("pmrnet-nuclei", "polyresnet-nuclei"):
-    time_training(find_model(name))
+def main(
+    device_type: Annotated[str, typer.Argument()] = "cpu",
+    part: Annotated[list[str], typer.Option(help="forward, training or whole")] = PARTS,
+    ours_only: Annotated[bool, typer.Option(help="Leave out the other runtimes.")] = False,
+) -> None:
+    device = pick_device(device_type)
+    with_peers = device == CPU and not ours_only
+    print(f"{device_name(device)}, {fastest_dtype(device)}, torch {torch.__version__}")
+    torch.manual_seed(0)
+    bundled = [find_model(f"{net}-{task}") for task in TASKS for net in NETWORKS]
+    if "forward" in part:
+        print("\nOne forward pass, with the same weights:")
+        time_passes(bundled, device, with_peers)
+    if "training" in part:
+        print("\nTraining:")
+        for net in NETWORKS:
+            time_training(find_model(f"{net}-nuclei"), device)
+    if "whole" in part and device == CPU:
+        print("\nFrom a 512x512 array to its mask, with every step:")
+        time_whole(bundled)
 
-if with_peers:
-    print("\nFrom a 512x512 array to its mask, with every step:")
-    time_whole(bundled)
+
+if __name__ == "__main__":
+    typer.run(main)

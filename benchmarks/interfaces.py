@@ -1,4 +1,7 @@
-"""The command line and the API, on small and large inputs: python benchmarks/interfaces.py"""
+"""The command line and the API, on small and large inputs.
+
+python benchmarks/interfaces.py [cases] [folders] [finetune]
+"""
 
 import subprocess
 import sys
@@ -24,7 +27,7 @@ def timed(work: Callable[..., object], *arguments: object) -> float:
 
 
 def command(*arguments: object) -> tuple[float, float]:
-    """Its seconds, and its peak memory in GB."""
+    """Run a command, and give its seconds and its peak memory in GB."""
     program, start, peak = Path(sys.executable).with_name("pmrseg"), time.perf_counter(), 0
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = psutil.Popen([program, *map(str, arguments)], **quiet)
@@ -83,16 +86,25 @@ def time_folder(name: str, shape: tuple[int, int], count: int = 1000) -> None:
     )
 
 
+def time_finetune(folder: Path, model: str, description: str) -> None:
+    folders = "--images", folder / "images", "--masks", folder / "masks"
+    out = "--out", folder / "new.safetensors"
+    seconds, peak = command("finetune", "--model", model, *folders, *out, "--seconds", 10)
+    steps = pmrseg.load_model(out[1]).card.training.steps
+    print(f"finetune --seconds 10, {description}: {seconds:.1f} s, {peak:.2f} GB, {steps} steps")
+
+
+parts = sys.argv[1:] or ["cases", "folders", "finetune"]
 with tempfile.TemporaryDirectory() as scratch:
     root = Path(scratch)
-    print(f"pmrseg --help: {command('--help')[0]:.2f} s")
-    for shape in ((500, 500), (2000, 3000), (4000, 6000)):
-        time_case("pmrnet-nuclei", inputs.nuclei(root, *shape))
-    time_case("pmrnet-lungs", inputs.chest(root))
-    time_folder("polyresnet-polyps", (576, 768))
-    time_folder("polyresnet-skin", (1500, 2000))
-    inputs.cell_folders(root, 20)
-    folders = "--images", root / "images", "--masks", root / "masks"
-    out = "--out", root / "new.safetensors"
-    seconds, _ = command("finetune", "--model", "pmrnet-nuclei", *folders, *out, "--seconds", 10)
-    print(f"pmrseg finetune --seconds 10 on 20 images: {seconds:.1f} s")
+    if "cases" in parts:
+        print(f"pmrseg --help: {command('--help')[0]:.2f} s")
+        for shape in ((500, 500), (2000, 3000), (4000, 6000)):
+            time_case("pmrnet-nuclei", inputs.nuclei(root, *shape))
+        time_case("pmrnet-lungs", inputs.chest(root))
+    if "folders" in parts:
+        time_folder("polyresnet-polyps", (576, 768))
+        time_folder("polyresnet-skin", (1500, 2000))
+    if "finetune" in parts:
+        time_finetune(inputs.cell_folders(root / "cells", 20), "pmrnet-nuclei", "20 small images")
+        time_finetune(inputs.chests(root / "chests", 50), "pmrnet-lungs", "50 CT volumes")

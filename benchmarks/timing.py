@@ -9,7 +9,7 @@ import psutil
 
 
 def race(runners: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Median seconds of each. They take turns, so that noise falls on all alike."""
+    """Give each runner's median seconds. They take turns, so that noise falls on all alike."""
     times: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(rounds + 1):
         for name, run in runners.items():
