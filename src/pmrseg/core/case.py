@@ -5,16 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import with_config
 
-
-@with_config(extra="ignore")  # released models' histories also store a series' UID
 @dataclass(frozen=True)
 class Case:
     files: tuple[Path, ...]  # several for a DICOM series, all in one folder
     name: str  # what the user sees: its path below the folder that was opened
     stem: str  # where its mask goes below an output folder, less the extension
     key: str  # names its work within its own folder, wherever that folder moves
+    series_uid: str = ""  # of a DICOM series
 
     @property
     def folder(self) -> Path:

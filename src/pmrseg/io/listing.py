@@ -178,7 +178,7 @@ def _add_dicom(files: list[_File], masks: bool, listing: Listing, on_progress: O
             if several:
                 name += f"_series{first.series_number}"
             paths = tuple(instance.path for instance in stack.slices)
-            listing.cases.append(Case(paths, name, name, stack.key))
+            listing.cases.append(Case(paths, name, name, stack.key, first.series_uid))
 
 
 def _natural_order(case: Case) -> list[str | int]:

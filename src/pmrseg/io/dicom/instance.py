@@ -41,6 +41,10 @@ class Instance:
     layout: str = ""  # what the slices of one stack have in common
 
     @property
+    def series_uid(self) -> str:
+        return text(self.tags.get("SeriesInstanceUID"))
+
+    @property
     def series_number(self) -> int:
         return _whole(self.tags.get("SeriesNumber"))
 
