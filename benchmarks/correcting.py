@@ -11,7 +11,7 @@ from data import dataset
 from timing import machine
 
 import pmrseg
-from pmrseg.core.probabilities import doubt, labels_at
+from pmrseg.core.probabilities import labels_at, uncertainty_of
 from pmrseg.interactive.clicks import simulated_click
 
 MOST_CLICKS, GOAL = 10, 0.9
@@ -77,7 +77,7 @@ def separating(model_name: str) -> None:
 def ordering(model_name: str) -> None:
     model, doubts, scores = pmrseg.load_model(model_name), [], []
     for _, scan, truth in dataset("isic2017", "test"):
-        doubts.append(doubt(probabilities := model.probabilities(scan)))
+        doubts.append(uncertainty_of(probabilities := model.probabilities(scan)))
         scores.append(dice(labels_at(probabilities) > 0, truth > 0))
     fifth = round(len(scores) / 5)
     found = np.intersect1d(np.argsort(doubts)[-fifth:], np.argsort(scores)[:fifth])

@@ -22,7 +22,10 @@ from skimage import data
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from journeys.clinician import Clinician
+from napari_pmrseg.commands import Commands
 from napari_pmrseg.dialogs.measurements import MeasurementTable
+from pmrseg.jobs.job import JobKind
+from pmrseg.project.storage.case_store import Layer
 from samples import cell_image, dicom_slice, save, workers
 
 
@@ -95,8 +98,8 @@ def until_drawn(
     print(f"{name}: {1000 * statistics.median(times):.0f} ms")
 
 
-def has_no(*kinds: str) -> Callable[[], bool]:
-    return lambda: not user.review.jobs.running.keys() & kinds
+def has_no(*kinds: JobKind) -> Callable[[], bool]:
+    return lambda: not user.review.jobs.is_running(*kinds)
 
 
 def time_tools(rounds: int) -> None:
@@ -106,11 +109,13 @@ def time_tools(rounds: int) -> None:
     user.press("Q")
     until_drawn(
         "  click to fix",
-        lambda: work.correcting.fix((*plane, *map(int, rng.choice(marked))), 1),
-        has_no("edit"),
+        lambda: work.tools.fix((*plane, *map(int, rng.choice(marked))), 1),
+        has_no(JobKind.EDIT),
     )
     for title in ("Fill holes", "Grow", "Raise the threshold"):
-        until_drawn(f"  {title.lower()}", work.commands[title].run, has_no("edit"), rounds)
+        until_drawn(
+            f"  {title.lower()}", Commands.of(work)[title].run, has_no(JobKind.EDIT), rounds
+        )
     user.panel.export.measure.click()
     table = user.window.findChild(MeasurementTable)
     print(f"  measure: {watch(lambda: None, lambda: table.rows.found.classes)[0]:.2f} s")
@@ -126,21 +131,21 @@ def time_review() -> None:
     user.open(root / "fundus")
     user.predict("pmrnet-vessels")
     print("565x584 with pmrnet-vessels:")
-    until_drawn("  Predict, to the mask", user.panel.model.predict.click, has_no("predict"))
+    until_drawn("  Predict, to the mask", user.panel.model.predict.click, has_no(JobKind.PREDICT))
     until_drawn(
         "  Approve and next, to the next mask",
         user.panel.correct.approve.click,
-        has_no("open", "predict"),
+        has_no(JobKind.OPEN, JobKind.PREDICT),
     )
     time_tools(rounds=3)
 
 
 def time_large(path: Path, model: str) -> None:
     user.review.put_away()
-    user.panel.workspace.modelling.close()  # so that neither holds memory from before
+    user.panel.workspace.predicting.close()  # so that neither holds memory from before
     user.open(path)
-    user.panel.workspace.correcting.warm_up()
-    user.choose(user.panel.model.picker, model)
+    user.panel.workspace.tools.warm_up()
+    user.choose(user.panel.model.models, model)
     processes, peaks = [psutil.Process(), workers()[0]], [0, 0]
 
     def watching(done: Callable[[], object]) -> Callable[[], object]:
@@ -155,7 +160,7 @@ def time_large(path: Path, model: str) -> None:
 
     first, _ = watch(
         user.panel.model.predict.click,
-        watching(lambda: user.panel.workspace.modelling.first_slice or idle()),
+        watching(lambda: user.panel.workspace.predicting.first_slice or idle()),
     )
     rest, stall = watch(lambda: None, watching(idle))
     print(
@@ -169,13 +174,13 @@ def time_large(path: Path, model: str) -> None:
 
 def time_all(count: int = 100) -> None:
     user.open(inputs.photographs(root / "skin", count, (1500, 2000)))
-    user.choose(user.panel.model.picker, "polyresnet-skin")
-    seconds, stall = watch(user.panel.model.predict_all.click, has_no("all"))
+    user.choose(user.panel.model.models, "polyresnet-skin")
+    seconds, stall = watch(user.panel.model.predict_all.click, has_no(JobKind.PREDICT_ALL))
     print(f"Predict all, {count} of 2000x1500: {seconds:.1f} s, stall {1000 * stall:.0f} ms")
     until_drawn(
         "  Approve and next, to the next mask",
         user.panel.correct.approve.click,
-        has_no("open", "predict"),
+        has_no(JobKind.OPEN, JobKind.PREDICT),
     )
     time_tools(rounds=1)
 
@@ -199,7 +204,10 @@ def time_learning() -> None:
 def time_painting() -> None:
     """In the volume that `time_large` left open."""
     case, layer = user.review.open, user.mask
-    plane, path = user.panel.workspace.layers.view.current_plane(), case.files.path("mask")
+    plane, path = (
+        user.panel.workspace.layers.view.current_plane(),
+        case.store.layer_path(Layer.MASK),
+    )
 
     def paint_for(seconds: float) -> float:
         end, rng = time.perf_counter() + seconds, np.random.default_rng(0)
@@ -220,7 +228,7 @@ def time_painting() -> None:
             lambda written=written: path.stat().st_mtime_ns != written,
         )
         delays.append(delay)
-    user.review._autosave.abandon()
+    user.review._autosave.stop()
     without = paint_for(10)
     print(
         f"paint in 512x512x400: stall {1000 * with_autosave:.0f} ms with autosave, "

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+
+from qtpy.QtCore import QObject
 
 from napari_pmrseg.layers.pointer import ClickTool
+from napari_pmrseg.workspace import Workspace
 from pmrseg.imaging.scan import Index
+from pmrseg.jobs.job import JobKind
 from pmrseg.masks import morphology
-from pmrseg.session.editing.uncertainty import set_threshold
+from pmrseg.session.editing.uncertainty import has_probabilities, set_threshold, threshold_of
 from pmrseg.session.models.predict_all import predict_all, unpredicted
 from pmrseg.session.notice import Notice
-
-if TYPE_CHECKING:
-    from napari_pmrseg.workspace import Workspace
 
 _THRESHOLD_STEP = 0.05
 _TIDYING = {
@@ -28,6 +28,8 @@ _TIDYING = {
 
 @dataclass(frozen=True)
 class Command:
+    """Something that the user can do with a key."""
+
     title: str
     key: str
     run: Callable[[], object]
@@ -37,8 +39,11 @@ class Command:
     no_key: Callable[[], str] = str  # why only its button will do now, if so
 
 
-class Commands:
-    def __init__(self, workspace: Workspace, viewer: Any) -> None:
+class Commands(QObject):
+    """A workspace's commands, in groups. Making them binds their keys in its viewer."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
         self._work, self._review = workspace, workspace.review
         self.groups = {
             "Review": self._reviewing(),
@@ -48,7 +53,13 @@ class Commands:
         }
         self._by_title = {each.title: each for group in self.groups.values() for each in group}
         for command in self._by_title.values():
-            viewer.bind_key(command.key.replace("+", "-"), self._on_key(command), overwrite=True)
+            key = command.key.replace("+", "-")
+            workspace.viewer.bind_key(key, self._on_key(command), overwrite=True)
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> Commands:
+        """Return a workspace's commands, which are made when they are first asked for."""
+        return workspace.findChild(cls) or cls(workspace)
 
     def __getitem__(self, title: str) -> Command:
         return self._by_title[title]
@@ -73,24 +84,24 @@ class Commands:
             Command(
                 "Predict all",
                 "Shift+G",
-                partial(predict_all, review, work.modelling),
+                partial(predict_all, review, work.predicting),
                 self._none_left,
             ),
             Command("Approve and next", "N", self._approve, review.unsettled, no_key=self._blank),
             Command("Skip", "Shift+N", review.skip, lambda: self._opening() or self._no_list()),
             Command("Next image", "PageDown", partial(review.step, 1), self._no_list),
             Command("Previous image", "PageUp", partial(review.step, -1), self._no_list),
-            Command("Second opinion", "Shift+Q", self._flag, self._closed),
+            Command("Second opinion", "Shift+Q", self._flag, review.unopened),
         ]
 
     def _tools(self) -> list[Command]:
-        work, numbering, unsettled = self._work, self._work.numbering, self._review.unsettled
+        work, instances, unsettled = self._work, self._work.instances, self._review.unsettled
         fix = ClickTool("Click what is missed or wrong.", self._fix)
-        remove = ClickTool("Click an object to remove it.", work.correcting.remove)
-        split = ClickTool("Click where two objects meet.", numbering.split)
-        join = ClickTool("Click two objects to join them.", numbering.join, "Now click the other.")
+        remove = ClickTool("Click an object to remove it.", work.tools.remove)
+        split = ClickTool("Click where two objects meet.", instances.split)
+        join = ClickTool("Click two objects to join them.", instances.join, "Now click the other.")
         return [
-            self._clicking("Click to fix", "Q", fix, work.correcting.warm_up),
+            self._clicking("Click to fix", "Q", fix, work.tools.warm_up),
             self._clicking("Remove an object", "R", remove),
             *(
                 Command(title, key, partial(self._tidy, tool), unsettled)
@@ -98,26 +109,26 @@ class Commands:
             ),
             Command("Lower the threshold", ",", partial(self._nudge, -1), self.no_threshold),
             Command("Raise the threshold", ".", partial(self._nudge, 1), self.no_threshold),
-            Command("Number the objects", "I", numbering.toggle, unsettled, numbering.is_on),
-            self._clicking("Split an object", "K", split, numbering.turn_on),
-            self._clicking("Join two objects", "J", join, numbering.turn_on),
+            Command("Number the objects", "I", instances.toggle, unsettled, instances.is_on),
+            self._clicking("Split an object", "K", split, instances.turn_on),
+            self._clicking("Join two objects", "J", join, instances.turn_on),
         ]
 
     def _slices(self) -> list[Command]:
-        correcting, plane = self._work.correcting, self._work.layers.view.flat_plane
+        tools, plane = self._work.tools, self._work.layers.view.flat_plane
         return [
             Command("Approve this slice", "A", self._approve_slice, self._no_slices),
             Command("Copy to the next slice", "C", self._copy, self._no_slices),
             Command(
                 "Fill between corrected slices",
                 "Shift+C",
-                lambda: correcting.fill_between(plane()),
+                lambda: tools.fill_between(plane()),
                 self._no_slices,
             ),
         ]
 
     def _viewing(self) -> list[Command]:
-        overlays, layers, closed = self._work.overlays, self._work.layers, self._closed
+        overlays, layers, closed = self._work.overlays, self._work.layers, self._review.unopened
 
         def peek() -> None:
             overlays.peeking = not overlays.peeking
@@ -151,54 +162,58 @@ class Commands:
         pointer = self._work.pointer
 
         def take() -> None:
-            if taken := pointer.tool is not tool:
+            if pointer.tool is tool:
+                pointer.take(None)
+            else:
                 prepare()
-            pointer.take(tool if taken else None)
+                pointer.take(tool)
 
         return Command(title, key, take, self._review.unsettled, lambda: pointer.tool is tool)
 
     def _opening(self) -> str:
-        return "The image is still opening." * ("open" in self._review.jobs.running)
+        return "The image is still opening." if self._review.jobs.is_running(JobKind.OPEN) else ""
 
     def _no_list(self) -> str:
-        return "Open an image first." * (not self._review.worklist.cases)
-
-    def _closed(self) -> str:
-        return self._opening() or "Open an image first." * (self._review.open is None)
+        return "" if self._review.project.cases else "Open an image first."
 
     def _none_left(self) -> str:
-        if self._review.jobs.running.keys() & {"all", "import"}:
+        if self._review.jobs.is_running(JobKind.PREDICT_ALL, JobKind.IMPORT):
             return "Wait for the masks that are being made."
-        done = "Every image has a mask." * (not unpredicted(self._review, self._work.modelling))
-        return self._no_list() or done
+        if unpredicted(self._review.project, self._work.picker.model):
+            return self._opening()
+        return self._no_list() or "Every image has a mask."
 
     def _blank(self) -> str:
         """A stray key must not teach a model that there is nothing here."""
         case = self._review.require_open()
-        blank = case.record.status == "new" and not case.mask.any()
-        return "There is no mask yet. To approve an empty one, click the button." * blank
+        if case.record.status == "new" and not case.mask.any():
+            return "There is no mask yet. To approve an empty one, click the button."
+        return ""
 
     def _no_slices(self) -> str:
-        flat = self._review.open is not None and self._review.open.planes == 1
-        return self._review.unsettled() or "This image has no slices." * flat
+        if why_not := self._review.unsettled():
+            return why_not
+        return "This image has no slices." if self._review.require_open().planes == 1 else ""
 
     def _no_probabilities(self) -> str:
-        lacking = (
-            self._review.open is not None and self._review.open.live.baseline.probabilities is None
-        )
-        return self._review.unsettled() or "Predict this image first." * lacking
+        if why_not := self._review.unsettled():
+            return why_not
+        return "" if has_probabilities(self._review.require_open()) else "Predict this image first."
 
     def no_threshold(self) -> str:
-        approved = self._review.open is not None and self._review.open.record.status == "approved"
-        return self._no_probabilities() or "An approved mask stays as it is." * approved
+        """Return why the threshold cannot be moved just now, or nothing if it can."""
+        if why_not := self._no_probabilities():
+            return why_not
+        is_approved = self._review.require_open().record.status == "approved"
+        return "An approved mask stays as it is." if is_approved else ""
 
     def _approve(self) -> None:
-        case, parts = self._review.require_open(), self._work.parts
+        case, rois = self._review.require_open(), self._work.rois
         self._review.save()
-        if drawing := parts.drawing:
-            parts.approve()
-        # After a part, the habitual click must not approve all the rest.
-        if not (drawing or case.record.parts):
+        if rois.drawing:
+            rois.approve()
+        # After a region, the habitual click must not approve all the rest.
+        elif not case.record.rois:
             case.approve(range(case.planes))
         self._review.go_on()
 
@@ -206,7 +221,8 @@ class Commands:
         case, layers = self._review.require_open(), self._work.layers
         layers.view.require_planes()
         self._review.save()
-        case.approve([plane := layers.view.current_plane()])
+        plane = layers.view.current_plane()
+        case.approve([plane])
         layers.view.show_plane(min(plane + 1, case.planes - 1))
 
     def _flag(self) -> None:
@@ -215,18 +231,18 @@ class Commands:
 
     def _fix(self, point: Index) -> None:
         layers = self._work.layers
-        self._work.correcting.fix(point, layers.current_class(), layers.chosen_window())
+        self._work.tools.fix(point, layers.selected_label(), layers.chosen_window())
 
     def _tidy(self, tool: morphology.Tool) -> None:
         layers = self._work.layers
-        self._work.correcting.tidy(tool, layers.view.flat_plane(), layers.current_class())
+        self._work.tools.tidy(tool, layers.view.flat_plane(), layers.selected_label())
 
     def _copy(self) -> None:
         layers = self._work.layers
-        self._work.correcting.copy_to_next(layers.view.flat_plane())
+        self._work.tools.copy_to_next(layers.view.flat_plane())
         layers.view.show_plane(layers.view.current_plane() + 1)
 
     def _nudge(self, way: int) -> None:
         case = self._review.require_open()
         self._review.save()
-        set_threshold(case, case.live.baseline.threshold + way * _THRESHOLD_STEP)
+        set_threshold(case, threshold_of(case) + way * _THRESHOLD_STEP)

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from qtpy.QtCore import QSignalBlocker, Qt, QTimer
+from qtpy.QtCore import QEvent, QObject, QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
@@ -20,17 +20,21 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_pmrseg.commands import Command
+from napari_pmrseg.commands import Command, Commands
 from napari_pmrseg.workspace import Workspace
-from pmrseg.jobs.job import Job
+from pmrseg.jobs.job import Job, JobKind
 
 _SHRINKS = QSizePolicy.Policy.Ignored
 _PROGRESS_MS = 100
+_MAIN_BUTTON = (
+    "QPushButton:enabled { background: #0b6bcb; color: white; font-weight: bold }"
+    "QPushButton:enabled:hover { background: #1b7fe0 }"
+)
 _LEVEL_COLOURS = {"info": "#0b6bcb", "good": "#1fa35c", "warning": "#e09b00", "error": "#e5484d"}
 
 
 def label(text: str = "") -> QLabel:
-    """Never markup, as it may hold a file's or a model's name."""
+    """Return a label that never takes its text for markup, as that may be a user's name."""
     widget = QLabel(text)
     widget.setTextFormat(Qt.TextFormat.PlainText)
     widget.setWordWrap(True)
@@ -39,23 +43,36 @@ def label(text: str = "") -> QLabel:
 
 
 def show_text(widget: QLabel, text: str) -> None:
+    """Set a label's text, and hide the label if there is none."""
     widget.setText(text)
     widget.setVisible(bool(text))
 
 
 def mark(widget: QLabel, level: str) -> None:
+    """Give a label a stripe in the colour of a notice's level."""
     widget.setStyleSheet(f"border-left: 4px solid {_LEVEL_COLOURS[level]}; padding: 2px")
 
 
 def highlight(button: QPushButton, main: bool) -> None:
-    button.setStyleSheet(
-        main * "QPushButton:enabled { background: #0b6bcb; color: white; font-weight: bold }"
-        "QPushButton:enabled:hover { background: #1b7fe0 }"
-    )
+    """Colour a button as the main one of its step, or take that colour away."""
+    button.setStyleSheet(_MAIN_BUTTON if main else "")
+
+
+def ignore_wheel(widget: QWidget) -> None:
+    """Keep the scrolling of the panel from changing the value of a widget under the mouse."""
+    widget.installEventFilter(_WheelFilter(widget))
+
+
+class _WheelFilter(QObject):
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if event and event.type() == QEvent.Type.Wheel:
+            event.ignore()  # so that it goes on to the panel
+            return True
+        return False
 
 
 def tooltip(text: str) -> str:
-    """Qt guesses whether a tooltip is markup, so make it markup that shows the text."""
+    """Return markup that shows some text as it is, since Qt guesses what a tooltip holds."""
     return text and f"<p>{html.escape(text)}</p>".replace("\n", "<br>")
 
 
@@ -66,6 +83,7 @@ def allow(widget: QWidget, unless: str, does: str = "") -> None:
 
 
 def row(*widgets: QWidget) -> QWidget:
+    """Put widgets side by side."""
     holder = QWidget()
     layout = QHBoxLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)
@@ -76,7 +94,7 @@ def row(*widgets: QWidget) -> QWidget:
 
 
 def table(*headings: str) -> QTreeWidget:
-    """Its first column takes the room that the others leave."""
+    """Return a table whose first column takes the room that the others leave."""
     widget = QTreeWidget()
     widget.setHeaderLabels(headings)
     if header := widget.header():
@@ -87,6 +105,7 @@ def table(*headings: str) -> QTreeWidget:
 
 
 def fill(box: QComboBox, choices: Sequence[tuple[str, object]], current: object) -> None:
+    """Give a drop-down list these (text, value) choices, and show the current value."""
     if choices != [(box.itemText(i), box.itemData(i)) for i in range(box.count())]:
         box.clear()
         for text, value in choices:
@@ -101,8 +120,8 @@ class Section(QWidget):
     def __init__(self, workspace: Workspace, title: str = "") -> None:
         super().__init__()
         self.workspace = workspace
-        self.review, self.modelling = workspace.review, workspace.modelling
-        self.commands = workspace.commands
+        self.review, self.picker = workspace.review, workspace.picker
+        self.predicting, self.commands = workspace.predicting, Commands.of(workspace)
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.setSpacing(3)
@@ -115,14 +134,16 @@ class Section(QWidget):
         workspace.changed.connect(self.refresh)
 
     def refresh(self) -> None:
+        """Show the workspace as it is now."""
         raise NotImplementedError
 
     def add(self, *widgets: QWidget) -> None:
+        """Add widgets below those that are there."""
         for widget in widgets:
             self.column.addWidget(widget)
 
     def beside_heading(self, widget: QPushButton) -> None:
-        """As a small link, which takes no more height than the heading."""
+        """Put a button beside the heading, as a link that takes no more height than that."""
         widget.setStyleSheet(
             "background: none; text-decoration: underline; padding: 0 14px 0 4px; min-height: 0"
         )
@@ -133,7 +154,7 @@ class Section(QWidget):
         self.column.insertLayout(0, line)
 
     def slot(self, action: Callable[[], object]) -> Callable[..., None]:
-        """An action whose failure is told in one sentence."""
+        """Wrap an action, so that its failure is told to the user in one sentence."""
 
         def run(*_: object) -> None:
             with self.review.reporting():
@@ -142,6 +163,7 @@ class Section(QWidget):
         return run
 
     def button(self, text: str, action: Callable[[], object], main: bool = False) -> QPushButton:
+        """Return a button that runs an action."""
         widget = QPushButton(text)
         widget.clicked.connect(self.slot(action))
         # The keys stay with the canvas, where Space pans rather than clicks this again.
@@ -150,6 +172,7 @@ class Section(QWidget):
         return widget
 
     def command_button(self, title: str, does: str = "", main: bool = False) -> QPushButton:
+        """Return a button for a command, which is enabled whenever that can be used."""
         command = self.commands[title]
         button = self.button(title, command.run, main)
         self._command_buttons.append((button, command, f"{does} Key: {command.key}".strip()))
@@ -162,7 +185,7 @@ class Section(QWidget):
     def more_button(
         self, fill_menu: Callable[[], None], text: str = "More"
     ) -> tuple[QPushButton, QMenu]:
-        """A button whose menu is filled anew each time it opens."""
+        """Return a button with a menu, which is filled anew each time it opens."""
         button, menu = QPushButton(text), QMenu(self)
         menu.aboutToShow.connect(menu.clear)
         menu.aboutToShow.connect(fill_menu)
@@ -187,14 +210,18 @@ class Section(QWidget):
             item.triggered.connect(self.slot(action))
 
     def choice(self, action: Callable[[Any], object]) -> QComboBox:
-        box = _Choice()
+        """Return a drop-down list, which hands the value that the user picks to `action`."""
+        box = QComboBox()
+        ignore_wheel(box)
         box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         box.setSizePolicy(_SHRINKS, QSizePolicy.Policy.Fixed)
         box.activated.connect(self.slot(lambda: action(box.currentData())))
         return box
 
     def number(self, unit: str, action: Callable[[int], object]) -> _Number:
+        """Return a box for a whole number, which hands the user's value to `action`."""
         box = _Number()
+        ignore_wheel(box)
         box.setSuffix(unit)
         box.setKeyboardTracking(False)
         box.valueChanged.connect(self.slot(lambda: action(box.value())))
@@ -203,26 +230,17 @@ class Section(QWidget):
 
 class _Number(QSpinBox):
     def show_value(self, value: float, least: int, most: int) -> None:
-        """Not as the user's change, and not over what they are typing."""
+        """Show a value without a signal, and without overwriting what the user is typing."""
         if (self.value(), self.minimum(), self.maximum()) != (round(value), least, most):
             with QSignalBlocker(self):
                 self.setRange(least, most)
                 self.setValue(round(value))
 
-    def wheelEvent(self, event: Any) -> None:
-        event.ignore()
-
-
-class _Choice(QComboBox):
-    def wheelEvent(self, event: Any) -> None:
-        """Scrolling the panel must not change the model, or the axes."""
-        event.ignore()
-
 
 class JobBar(Section):
-    """Progress and Stop, for as long as one of some kinds of job runs."""
+    """A progress bar and a Stop button, which show while a job of certain kinds runs."""
 
-    def __init__(self, workspace: Workspace, *kinds: str, after_ms: int = _PROGRESS_MS) -> None:
+    def __init__(self, workspace: Workspace, *kinds: JobKind, after_ms: int = _PROGRESS_MS) -> None:
         super().__init__(workspace)
         self._kinds, self._after_ms = kinds, after_ms
         self.bar = QProgressBar()
@@ -233,15 +251,17 @@ class JobBar(Section):
         self.hide()
 
     def refresh(self) -> None:
-        if not self.review.jobs.running.keys() & self._kinds:
+        if not self.review.jobs.is_running(*self._kinds):
             self._draw()
         elif not self._timer.isActive():
             self._timer.start(self._after_ms)  # work that ends sooner never makes the panel jump
 
     def halt(self) -> None:
+        """Do what Stop does."""
         self.review.jobs.cancel(*self._kinds)
 
     def words(self, job: Job[object]) -> str:
+        """Return the text on the bar."""
         return f"{job.label} %p%" if job.progress.fraction else f"{job.label}…"
 
     def _draw(self) -> None:

@@ -9,11 +9,11 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtGui import QDropEvent
 from qtpy.QtWidgets import QLineEdit, QTextEdit, QWidget
 
-from napari_pmrseg.commands import Commands
 from napari_pmrseg.dialogs.prompts import confirm
 from napari_pmrseg.layers.case_layers import Layers
 from napari_pmrseg.layers.overlays import Overlays
 from napari_pmrseg.layers.pointer import Pointer
+from napari_pmrseg.layers.private_api import main_window
 from napari_pmrseg.layers.roi_layer import RoiLayer
 from pmrseg.core.errors import PmrsegError
 from pmrseg.io.kinds import is_ours
@@ -21,8 +21,9 @@ from pmrseg.models.model_file import SUFFIX
 from pmrseg.session.editing.editor import Editor
 from pmrseg.session.editing.instances import InstanceTools
 from pmrseg.session.editing.tools import CorrectionTools
+from pmrseg.session.models.choice import ModelPicker
 from pmrseg.session.models.finetuning import Finetuning
-from pmrseg.session.models.prediction import Modelling
+from pmrseg.session.models.prediction import Predicting
 from pmrseg.session.notice import Notice
 from pmrseg.session.review import Review
 from pmrseg.session.thumbnails import Thumbnails
@@ -38,22 +39,20 @@ class Workspace(QObject):
 
     def __init__(self, viewer: Any, window: QWidget) -> None:
         super().__init__(window)
+        self.viewer, self.window = viewer, window
         self.review = review = Review()
         self.layers = Layers(viewer, review)
-        self.parts = RoiLayer(self.layers, review)
-        self.modelling = modelling = Modelling(review)
-        self.finetuning = Finetuning(review, modelling)
-        modelling.plane_on_screen = self.layers.view.plane
+        self.rois = RoiLayer(self.layers, review)
+        self.picker = ModelPicker(review)
+        self.predicting = predicting = Predicting(review, self.picker)
+        self.finetuning = Finetuning(review, predicting)
+        predicting.plane_on_screen = self.layers.view.plane
         editor = Editor(review)
-        self.correcting = CorrectionTools(review, modelling, editor)
-        self.numbering = InstanceTools(review, modelling, editor)
+        self.tools = CorrectionTools(review, predicting, editor)
+        self.instances = InstanceTools(review, predicting, editor)
         self.thumbnails = Thumbnails(review)
-        self.pointer, self.overlays = (
-            Pointer(self.layers, review),
-            Overlays(self.layers, review, modelling),
-        )
-        self.commands = Commands(self, viewer)
-        self.window = window
+        self.pointer = Pointer(self.layers, review)
+        self.overlays = Overlays(self.layers, review, predicting)
 
         review.changed.connect(self._announce)
         timer = QTimer(self)
@@ -70,7 +69,7 @@ class Workspace(QObject):
             with review.changed.blocked(), review.jobs.changed.blocked():
                 review.approvals_changed.disconnect()
                 review.jobs.cancel(*review.jobs.running)
-                modelling.close()
+                predicting.close()
                 with suppress(PmrsegError):
                     review.save()
                 review.close_case(discard=True)
@@ -80,21 +79,22 @@ class Workspace(QObject):
 
     @classmethod
     def of(cls, viewer: Any) -> Workspace:
+        """Return a viewer's workspace, which is made when it is first asked for."""
         viewer = getattr(viewer, "__wrapped__", viewer)  # plugins are handed a proxy
-        window = viewer.window._qt_window
+        window = main_window(viewer)
         return window.findChild(cls) or cls(viewer, window)
 
     def predict(self) -> None:
-        """On the image that the user is looking at."""
+        """Predict the image that the user is looking at."""
         review = self.review
         review.tell(Notice())
         if (image := self.layers.image_in_front()) is not None:
-            self.layers.adopt(image, then=self.modelling.predict_once_open)
+            self.layers.adopt(image, then=self.predicting.predict_once_open)
         elif review.open:
-            self.modelling.predict()
-        elif review.worklist.cases:
+            self.predicting.predict()
+        elif review.project.cases:
             review.go_to(review.index)
-            self.modelling.predict_once_open()
+            self.predicting.predict_once_open()
         else:
             raise PmrsegError("Open an image first.")
 
@@ -107,7 +107,6 @@ class Workspace(QObject):
         return False
 
     def _announce(self) -> None:
-        self.layers.colour_as(self.modelling.classes)
         self.changed.emit()
 
     def _tick(self) -> None:
@@ -118,15 +117,17 @@ class Workspace(QObject):
 
     def _take_drop(self, event: QDropEvent) -> bool:
         data = event.mimeData()
-        paths = (
-            [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()] if data else []
-        )
+        urls = data.urls() if data else []
+        paths = [Path(url.toLocalFile()) for url in urls if url.isLocalFile()]
         is_model = len(paths) == 1 and paths[0].suffix == SUFFIX
         if not (is_model or any(map(is_ours, paths))):
             return False
         if event.type() == QEvent.Type.Drop:
             with self.review.reporting():
-                self.modelling.choose_file(paths[0]) if is_model else self.review.open_paths(paths)
+                if is_model:
+                    self.picker.choose_file(paths[0])
+                else:
+                    self.review.open_paths(paths)
         # Never the proposed action: a file manager that proposed a move would delete the files.
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()

@@ -35,8 +35,8 @@ with tempfile.TemporaryDirectory() as home:
     user.viewer.reset_view()
 
     with user.review.reporting():
-        user.review.name_classes(Classes(names=("vessel", "disc")))
-    user.choose(user.panel.correct.painting.picker, "disc")
+        user.review.name_classes(user.review.classes, Classes(names=("vessel", "disc")))
+    user.choose(user.panel.correct.painting.class_choice, "disc")
     user.click(user.panel.correct.tools.fix)
     user.click_pixel(
         *(round(n * share) for n, share in zip(user.mask.data.shape, (0.47, 0.19), strict=True))

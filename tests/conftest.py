@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import samples
+from pmrseg.session.review import Review
+from work import settle
 
 os.environ["NAPARI_CONFIG"] = ""  # napari then keeps its settings in memory
 
@@ -44,3 +46,27 @@ def expected_bugs(home):
 def cells(tmp_path):
     """A folder with images/ and masks/ of simulated nuclei."""
     return samples.cell_folders(tmp_path / "cells", count=3)
+
+
+@pytest.fixture
+def opened():
+    """Opens a folder as a new window would, after closing what it opened before."""
+    reviews = []
+
+    def open_folder(folder, index=0, prepare=lambda review: None):
+        if reviews:
+            reviews[-1].put_away()
+        review = Review()
+        reviews.append(review)
+        prepare(review)
+        review.open_paths([folder])
+        settle(review)
+        if review.index != index:
+            review.go_to(index)
+            settle(review)
+        return review
+
+    yield open_folder
+    for review in reviews:
+        review.jobs.cancel(*review.jobs.running)
+        review.close_case(discard=True)

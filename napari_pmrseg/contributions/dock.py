@@ -16,6 +16,8 @@ from napari_pmrseg.workspace import Workspace
 
 
 class Panel(QWidget):
+    """The dock that Plugins → PMR Segment → Segment opens."""
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.workspace = workspace = Workspace.of(napari_viewer)

@@ -10,6 +10,7 @@ from napari_pmrseg.dialogs.comparison import show_comparison
 from napari_pmrseg.dialogs.model_import import add_model_file
 from napari_pmrseg.widgets import JobBar, Section, allow, label, row, table
 from napari_pmrseg.workspace import Workspace
+from pmrseg.jobs.job import JobKind
 from pmrseg.models.library import ModelEntry
 from pmrseg.models.model_file import SUFFIX
 from pmrseg.project.history import read_history
@@ -21,6 +22,8 @@ _EXPORTS = {"for a colleague": SUFFIX, "as ONNX": ".onnx", "for bioimage.io": ".
 
 
 class ModelLibrary(Section):
+    """The dock in which models are chosen, renamed, deleted and shared."""
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(Workspace.of(napari_viewer))
         self.list = table("Model", "Cases", "Dice")
@@ -30,7 +33,7 @@ class ModelLibrary(Section):
         self.go_back = self.button("Go back", lambda: self._use(self._before_current()))
         more, self.menu = self.more_button(self._fill_menu)
         self.add(self.list, self.card, row(self.use, self.go_back, more), self.error)
-        self.add(JobBar(self.workspace, "convert"))
+        self.add(JobBar(self.workspace, JobKind.CONVERT))
         self.column.setContentsMargins(6, 2, 6, 6)
         self.setMinimumWidth(280)
         self._listed: list[ModelEntry] = []
@@ -39,12 +42,14 @@ class ModelLibrary(Section):
 
     @property
     def selected(self) -> ModelEntry:
-        name = item.text(0) if (item := self.list.currentItem()) else ""
-        return next((m for m in self.modelling.models if m.name == name), self.modelling.model)
+        """The model whose row is marked."""
+        item = self.list.currentItem()
+        name = item.text(0) if item else ""
+        return next((m for m in self.picker.models if m.name == name), self.picker.model)
 
     def refresh(self) -> None:
-        if self._listed is not self.modelling.models:
-            self._listed, selected = self.modelling.models, self.selected
+        if self._listed is not self.picker.models:
+            self._listed, selected = self.picker.models, self.selected
             self.list.clear()
             self._fill(selected)
         self._describe()
@@ -62,7 +67,7 @@ class ModelLibrary(Section):
         for model in self._listed:
             # Cards from elsewhere may name each other as parents.
             line = [model]
-            while (older := self.modelling.parent_of(line[-1])) and older not in line:
+            while (older := self.picker.parent_of(line[-1])) and older not in line:
                 line.append(older)
             if line[1:] and not older:
                 items[line[1].name].addChild(items[model.name])
@@ -75,14 +80,17 @@ class ModelLibrary(Section):
         model, before = self.selected, self._before_current()
         rows = model.card.describe()
         if model.card.parent:
-            parent = self.modelling.parent_of(model)
+            parent = self.picker.parent_of(model)
             rows.append(("Improved from", parent.name if parent else "a model that is not here"))
         if history := read_history(model.path):
             rows.append(("Verdict", history.verdict.describe()))
         self.card.setText("\n".join(map(": ".join, rows)))
-        allow(self.use, "This model is in use." * (model.path == self.modelling.model.path))
-        back = f"Use {before.name} again." if before else ""
-        allow(self.go_back, "The model in use has no earlier version." * (not before), back)
+        in_use = model.path == self.picker.model.path and not self.picker.missing
+        allow(self.use, "This model is in use." if in_use else "")
+        if before:
+            allow(self.go_back, "", f"Use {before.name} again.")
+        else:
+            allow(self.go_back, "The model in use has no earlier version.")
 
     def _fill_menu(self) -> None:
         own = not self.selected.bundled
@@ -94,25 +102,25 @@ class ModelLibrary(Section):
         self.offer(self.menu, "Import a model file…", partial(add_model_file, self))
 
     def _before_current(self) -> ModelEntry | None:
-        return self.modelling.parent_of(self.modelling.model)
+        return self.picker.parent_of(self.picker.model)
 
     def _use(self, model: ModelEntry | None) -> None:
         if model:
-            self.modelling.choose(model.name)
+            self.picker.choose(model.name)
 
     def _compare(self) -> None:
-        show_comparison(self, Trial.of(self.selected.name, self.modelling.models))
+        show_comparison(self, Trial.of(self.selected.name, self.picker.models))
 
     def _rename(self) -> None:
         model = self.selected
         if name := prompts.ask_text(self, "The model's new name", model.name).strip():
-            self.modelling.rename(model, name)
+            self.picker.rename(model, name)
             self.review.tell(Notice())
 
     def _delete(self) -> None:
         model = self.selected
         if prompts.confirm(self, f"Delete {model.name} for good? Your masks stay.", "Delete"):
-            self.modelling.delete(model)
+            self.picker.delete(model)
 
     def _export(self, ending: str) -> None:
         model = self.selected

@@ -10,6 +10,7 @@ from pmrseg.io.reading import read_case
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]]:
+    """Return the function that reads such files as layers."""
     return _read
 
 

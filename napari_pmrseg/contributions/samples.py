@@ -6,5 +6,5 @@ from skimage import data
 
 
 def retina() -> list[tuple[Any, dict[str, Any], str]]:
-    """A healthy left eye (Mikael Häggström, CC0), from scikit-image's wheel."""
+    """Return a healthy left eye (Mikael Häggström, CC0), from scikit-image's wheel."""
     return [(data.retina(), {"name": "retina", "rgb": True}, "image")]

@@ -2,14 +2,8 @@
 
 import math
 
-from qtpy.QtWidgets import (
-    QCheckBox,
-    QDialog,
-    QDialogButtonBox,
-    QDoubleSpinBox,
-    QFormLayout,
-    QWidget,
-)
+from magicgui.widgets import CheckBox, Dialog, FloatSpinBox
+from qtpy.QtWidgets import QWidget
 
 from napari_pmrseg.layers.pointer import ClickTool
 from napari_pmrseg.widgets import Section
@@ -20,21 +14,25 @@ from pmrseg.measurement.measurements import spacing_by_axis
 from pmrseg.session.measuring import calibrate
 
 _AXES = {"Z": "Between slices", "Y": "Pixel height", "X": "Pixel width"}
-_Buttons = QDialogButtonBox.StandardButton
 
 
 def ruler(workspace: Workspace) -> ClickTool:
+    """Return the tool that takes the pixel size from two marks of a ruler in the image."""
+
     def measured(one: Index, other: Index) -> None:
         workspace.pointer.take(None)
-        if not (pixels := math.dist(one[-2:], other[-2:])):
+        pixels = math.dist(one[-2:], other[-2:])
+        if not pixels:
             raise PmrsegError("Click two different marks of the ruler.")
         if answer := _ask(workspace.window, {"The distance between them": 10}):
-            calibrate(workspace.review, (answer[0][0] / pixels,) * 2, everywhere=answer[1])
+            (distance,), everywhere = answer
+            calibrate(workspace.review, (distance / pixels, distance / pixels), everywhere)
 
     return ClickTool("Click a mark of a ruler in the image.", measured, "Now click another mark.")
 
 
 def ask_spacing(owner: Section) -> None:
+    """Ask for the open image's pixel size. Zeros bring back what its file says."""
     case = owner.review.require_open()
     own = spacing_by_axis(case.scan, case.record.spacing_mm)
     fields = {
@@ -47,21 +45,15 @@ def ask_spacing(owner: Section) -> None:
 
 
 def _ask(parent: QWidget, fields: dict[str, float]) -> tuple[tuple[float, ...], bool] | None:
-    dialog, boxes = QDialog(parent), [QDoubleSpinBox() for _ in fields]
-    dialog.setWindowTitle("Calibrate")
-    form = QFormLayout(dialog)
-    for box, (name, millimetres) in zip(boxes, fields.items(), strict=True):
-        box.setDecimals(7)
-        box.setRange(0, MAX_MM)
-        box.setSuffix(" mm")
-        box.setValue(millimetres)
-        form.addRow(name, box)
-    everywhere = QCheckBox("Also for all other images whose files give no spacing")
-    buttons = QDialogButtonBox(_Buttons.Ok | _Buttons.Cancel)
-    buttons.accepted.connect(dialog.accept)
-    buttons.rejected.connect(dialog.reject)
-    form.addRow(everywhere)
-    form.addRow(buttons)
+    boxes = []
+    for name, millimetres in fields.items():
+        box = FloatSpinBox(label=f"{name} (mm)", min=0, max=MAX_MM, step=0.1)
+        box.native.setDecimals(7)
+        box.value = millimetres
+        boxes.append(box)
+    everywhere = CheckBox(text="Also for all other images whose files give no spacing")
+    dialog = Dialog(widgets=[*boxes, everywhere], parent=parent)
+    dialog.native.setWindowTitle("Calibrate")
     accepted = dialog.exec()
-    dialog.deleteLater()
-    return (tuple(box.value() for box in boxes), everywhere.isChecked()) if accepted else None
+    dialog.native.deleteLater()
+    return (tuple(box.value for box in boxes), everywhere.value) if accepted else None

@@ -14,7 +14,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_pmrseg.widgets import label, row, show_text
-from pmrseg.core.classes import MAX_CLASSES, Classes
+from pmrseg.core.classes import MAX_PROJECT_CLASSES, Classes, unnamed_class
 
 _COLOUR = Qt.ItemDataRole.UserRole
 
@@ -28,7 +28,7 @@ def swatch(colour: str) -> QIcon:
 
 
 class ClassDialog(QDialog):
-    """Row 1 is label 1, so only the last row can be removed."""
+    """A row stands for its class whatever it is renamed to, so only the last can be removed."""
 
     def __init__(self, parent: QWidget, classes: Classes) -> None:
         super().__init__(parent)
@@ -50,7 +50,7 @@ class ClassDialog(QDialog):
         ending = QDialogButtonBox(kinds.Ok | kinds.Cancel)
         ending.accepted.connect(self.accept)
         ending.rejected.connect(self.reject)
-        hint = label("These are labels 1, 2, … of the masks. Double-click one to rename it.")
+        hint = label("Exports number these 1, 2, … Double-click one to rename it.")
         layout = QVBoxLayout(self)
         for widget in (
             hint,
@@ -80,8 +80,9 @@ class ClassDialog(QDialog):
         return item
 
     def _add(self) -> None:
-        if (number := self.list.count() + 1) <= MAX_CLASSES:
-            item = self._append(f"class {number}", Classes().colour(number))
+        number = self.list.count() + 1
+        if number <= MAX_PROJECT_CLASSES:
+            item = self._append(unnamed_class(number), Classes().colour(number))
             self.list.setCurrentItem(item)
             self.list.editItem(item)
 

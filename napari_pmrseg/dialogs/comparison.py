@@ -26,7 +26,7 @@ def show_comparison(owner: Section, trial: Trial) -> None:
 
     def look() -> None:
         if (row := cases.currentIndex().row()) < len(scores):
-            compare_on(scores[row].case, trial, review, owner.modelling, outline)
+            compare_on(scores[row].case, trial, review, owner.predicting, outline)
 
     def outline(masks: list[np.ndarray]) -> None:
         for (name, (_, colour)), mask in zip(_OUTLINES.items(), masks, strict=True):

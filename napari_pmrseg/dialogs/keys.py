@@ -17,10 +17,12 @@ _NAPARIS_OWN = {
 
 
 def show_keys(owner: Section) -> None:
-    groups = {
-        name: {each.title + " (hold)" * each.held: each.key for each in commands}
-        for name, commands in owner.commands.groups.items()
-    }
+    """Open a window that lists every key."""
+    groups = {}
+    for name, commands in owner.commands.groups.items():
+        groups[name] = {
+            f"{each.title} (hold)" if each.held else each.title: each.key for each in commands
+        }
     keys = table("With the image in focus", "Key")
     for name, rows in (groups | {"napari's own": _NAPARIS_OWN}).items():
         group = QTreeWidgetItem(keys, [name])

@@ -90,7 +90,8 @@ class MeasurementTable(Section):
         self.refresh()
 
     def refresh(self) -> None:
-        if (found := self._measuring.found) is not self.rows.found:
+        found = self._measuring.found
+        if found is not self.rows.found:
             self.rows.show(found)
         case, in_mm = self.review.open, any("_mm" in name for name in columns(found.classes))
         if case and found.classes:
@@ -100,7 +101,7 @@ class MeasurementTable(Section):
         else:
             self.about.setText("Measuring…" if case else "Open an image first.")
         for button in (self.calibrate, self.ruler):
-            allow(button, "Open an image first." * (case is None))
+            allow(button, "" if case else "Open an image first.")
 
     def hideEvent(self, event: Any) -> None:
         self.workspace.overlays.picked = None

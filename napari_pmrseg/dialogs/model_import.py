@@ -16,6 +16,6 @@ def add_model_file(owner: Section) -> None:
     if (path := prompts.ask_model_file(owner)) is None:
         return
     if path.suffix.lower() not in STATE_DICTS:
-        owner.modelling.choose_file(path)
+        owner.picker.choose_file(path)
     elif how := prompts.ask_choice(owner, "How were its training images scaled?", [*_SCALINGS]):
-        import_state_dict(owner.review, owner.modelling, path, _SCALINGS[how])
+        import_state_dict(owner.review, owner.picker, path, _SCALINGS[how])

@@ -12,15 +12,13 @@ type LayerData = tuple[Any, dict[str, Any], str]
 # Keys in a layer's metadata, which napari deep-copies when the layer is duplicated.
 FILES_KEY = "pmrseg.files"  # that an image was read from
 CASE_KEY = "pmrseg.case"  # a function that gives a mask's OpenCase, which cannot be copied
-CLASSES_KEY = "pmrseg.classes"  # likewise, the classes that the user named
 LASTING_KEY = "pmrseg.lasting"  # marks labels over the mask that may serve the next case too
 
 _CHANNEL_COLOURS = ("blue", "magenta", "yellow", "red", "cyan", "gray")
-_OPPOSITE = dict(zip("LRAPSI", "RLPAIS", strict=True))
 
 
 def geometry(scan: Scan) -> dict[str, Any]:
-    """An axis whose spacing is unknown stays in pixels."""
+    """Return a layer's scale and units. An axis whose spacing is unknown stays in pixels."""
     spacing = scan.mask_spacing_mm
     return {
         "scale": [mm or 1.0 for mm in spacing],
@@ -29,7 +27,7 @@ def geometry(scan: Scan) -> dict[str, Any]:
 
 
 def image_layers(scan: Scan, name: str) -> list[LayerData]:
-    """One layer, or one for each channel."""
+    """Return one image layer, or one for each channel."""
     options = geometry(scan) | {"rgb": "S" in scan.axes, "metadata": {FILES_KEY: scan.files}}
     if "C" not in scan.axes:
         options |= {"name": name, "contrast_limits": display_range(scan)}
@@ -46,22 +44,3 @@ def image_layers(scan: Scan, name: str) -> list[LayerData]:
         }
         layers.append((pixels, options | own, "image"))
     return layers
-
-
-def side_markers(scan: Scan) -> list[LayerData]:
-    """Letters for the patient's sides. As a layer, they turn and flip with the image."""
-    if scan.directions is None:
-        return []
-    across, down = scan.directions
-    fractions = np.array([(0.5, 0.03), (0.5, 0.97), (0.03, 0.5), (0.97, 0.5)])
-    options = {key: value[-2:] for key, value in geometry(scan).items()} | {
-        "name": "patient's sides",
-        "face_color": "transparent",
-        "border_color": "transparent",
-        "text": {
-            "string": [_OPPOSITE[across], across, _OPPOSITE[down], down],
-            "color": "orange",
-            "size": 14,
-        },
-    }
-    return [(fractions * (np.array(scan.mask_shape[-2:]) - 1), options, "points")]

@@ -18,6 +18,8 @@ _LEFT = 1
 
 @dataclass(frozen=True)
 class ClickTool:
+    """What a click does, and the sentence that tells the user so."""
+
     hint: str
     act: Callable[..., object]  # is given an index into the mask for each click
     second_hint: str = ""  # if it takes two clicks
@@ -34,11 +36,20 @@ class Pointer:
         review.shown.connect(self._forget_first)
 
     def take(self, tool: ClickTool | None) -> None:
+        """Take a tool in hand, or with None put it away."""
         self.tool, self._first = tool, None
         self._review.tell(Notice())
         if (mask := self._layers.mask) is not None:
             self._layers.select(mask)
             mask.mode, mask.cursor = "pan_zoom", "cross" if tool else "standard"
+
+    def pick_label(self, label: int) -> None:
+        """Choose what the tool in hand marks. With empty hands, take the brush."""
+        if (mask := self._layers.mask) is not None:
+            self._layers.select(mask)
+            mask.selected_label = label
+            if self.tool is None and mask.mode == "pan_zoom":
+                mask.mode = "paint"
 
     def _attach(self, mask: Labels) -> None:
         mask.mouse_drag_callbacks.insert(0, self._on_press)
@@ -74,14 +85,18 @@ class Pointer:
         if tool.second_hint and first is None:
             self._first = point
             self._review.tell(Notice(tool.second_hint))
+        elif first:
+            tool.act(first, point)
         else:
-            tool.act(*([first] if first else []), point)
+            tool.act(point)
 
     def _brush_one_object(self, layer: Labels, point: Index) -> None:
         """Where numbers count objects, a stroke extends the one it starts at, or makes another."""
-        if (case := self._review.open) and case.live.baseline.numbered and layer.selected_label:
+        case = self._review.open
+        if case and case.live.context.instance_label and layer.selected_label:
             reach = int(layer.brush_size) // 2 + 1
             rows, columns = (slice(max(n - reach, 0), n + reach + 1) for n in point[-2:])
             near = case.mask[point[:-2]][rows, columns]
-            number = case.mask[point] or near.max() or int(case.mask.max()) + 1
-            layer.selected_label = min(int(number), np.iinfo(case.mask.dtype).max)
+            number = int(case.mask[point] or near.max() or int(case.mask.max()) + 1)
+            case.live.make_room(number)
+            layer.selected_label = number

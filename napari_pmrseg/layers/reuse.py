@@ -4,6 +4,7 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 from napari_pmrseg.layers.layer_data import LASTING_KEY, LayerData
+from napari_pmrseg.layers.private_api import clear_history, is_mid_stroke
 
 _LARGE_PIXELS = 2**23
 
@@ -11,7 +12,7 @@ _LARGE_PIXELS = 2**23
 def can_refill(
     layers: list[Layer], mask: Labels | None, wanted: list[LayerData], labels: np.ndarray
 ) -> bool:
-    """If they are an image and its mask, of the same kinds, and nothing is being drawn."""
+    """Return whether the layers are an image and a mask of the wanted kinds, and are at rest."""
     if mask is None or len(wanted) != 1 or layers[1:2] != [mask]:
         return False
     image, (pixels, options, _) = layers[0], wanted[0]
@@ -21,22 +22,23 @@ def can_refill(
         == (pixels.dtype, options["rgb"], labels.dtype, labels.ndim)
         and all(layer.metadata.get(LASTING_KEY) for layer in layers[2:])
         and np.allclose(image.data_to_world(probe), probe * image.scale)  # not moved or turned
-        and not (mask._block_history or mask.mode == "polygon")
+        and not (is_mid_stroke(mask) or mask.mode == "polygon")
     )
 
 
 def empty_out(layer: Layer) -> None:
-    """A removed layer lingers until a garbage collection, and a large case's gigabyte with it."""
+    """Free a removed layer's pixels, which would otherwise wait for a garbage collection."""
     if isinstance(layer, Image | Labels) and layer.data.size > _LARGE_PIXELS:
         corner = np.array(layer.data[(slice(1),) * layer.ndim])
         layer.metadata, layer.data = {}, corner
         if isinstance(layer, Labels):
-            layer._reset_history()
+            clear_history(layer)
 
 
 def refill(layers: list[Layer], wanted: LayerData, labels: np.ndarray) -> None:
+    """Give the image layer and the mask layer another case's pixels."""
     (image, mask, *lasting), (pixels, options, _) = layers, wanted
-    mask._reset_history()  # or an undo would bring the last patient's pixels
+    clear_history(mask)  # or an undo would bring the last patient's pixels
     image.data, mask.data, mask.name = pixels, labels, "mask"
     for layer in lasting:
         layer.visible, layer.data = False, np.broadcast_to(np.uint8(0), labels.shape)

@@ -1,4 +1,4 @@
-"""The layer on which parts of an image are drawn, and on which the approved ones are shown."""
+"""The layer on which regions of interest are drawn, and on which the approved ones are shown."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ _TURN = np.linspace(0, 2 * np.pi, 48, endpoint=False)[:, None]
 
 
 class RoiLayer:
+    """The panel calls a region of interest a part."""
+
     def __init__(self, layers: Layers, review: Review) -> None:
         self._layers, self._review = layers, review
         self._layer: Shapes | None = None
@@ -25,9 +27,11 @@ class RoiLayer:
 
     @property
     def drawing(self) -> bool:
+        """Whether the user is drawing regions that are not approved yet."""
         return self._drawing and self._layers.holds(self._layer)
 
     def draw(self) -> None:
+        """Let the user draw regions."""
         self._layers.view.require_planes()
         layer = self._redraw()
         self._drawing, layer.editable, layer.current_edge_color = True, True, _DRAWN
@@ -35,10 +39,11 @@ class RoiLayer:
         layer.mode = "add_rectangle"
 
     def approve(self) -> None:
+        """Approve the regions that are on the layer."""
         if (case := self._review.open) and self._layer is not None:
             self._layer.mode = "pan_zoom"  # which finishes a polygon
             shapes = zip(self._layer.data, self._layer.shape_type, strict=True)
-            case.approve_parts([_part(*shape, case.mask.shape) for shape in shapes])
+            case.approve_rois([_roi(*shape, case.mask.shape) for shape in shapes])
             self._drawing = False
             self._redraw()
 
@@ -48,7 +53,7 @@ class RoiLayer:
     def _follow_record(self) -> None:
         case = self._review.open
         ready = case and self._layers.shows(case) and not self.drawing
-        if ready and case and case.record.parts != self._shown:
+        if ready and case and case.record.rois != self._shown:
             self._redraw()
 
     def _redraw(self) -> Shapes:
@@ -58,19 +63,19 @@ class RoiLayer:
             self._layer = self._layers.add_over_mask(
                 Shapes, ndim=case.mask.ndim, name="approved parts", face_color="transparent"
             )
-        layer, self._shown, shape = self._layer, case.record.parts, case.mask.shape
+        layer, self._shown, shape = self._layer, case.record.rois, case.mask.shape
         layer.data = []
         layer.current_edge_width = width = max(shape[-2:]) / 200
-        for part in self._shown:
-            plane = np.unravel_index(part.plane, shape[:-2]) if shape[:-2] else ()
-            outline = np.array([(*plane, *corner) for corner in part.corners])
+        for roi in self._shown:
+            plane = np.unravel_index(roi.plane, shape[:-2]) if shape[:-2] else ()
+            outline = np.array([(*plane, *corner) for corner in roi.corners])
             layer.add_polygons([outline], edge_color=_APPROVED, edge_width=width)
         layer.editable = False
         self._layers.select(self._layers.mask)
         return layer
 
 
-def _part(points: Any, kind: str, shape: tuple[int, ...]) -> Roi:
+def _roi(points: Any, kind: str, shape: tuple[int, ...]) -> Roi:
     if kind in ("line", "path"):
         raise PmrsegError(
             "A line encloses nothing: delete it, and draw a box, an oval or a polygon."

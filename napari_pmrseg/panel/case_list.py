@@ -7,6 +7,7 @@ from qtpy.QtGui import QIcon, QImage, QPixmap
 
 from napari_pmrseg.widgets import tooltip
 from pmrseg.core.case import Case
+from pmrseg.project.project import Project
 from pmrseg.session.thumbnails import SIDE_PX, Thumbnails
 from pmrseg.session.worklist import Worklist
 
@@ -17,13 +18,14 @@ class CaseList(QAbstractListModel):
     def __init__(self, parent: QObject, thumbnails: Thumbnails) -> None:
         super().__init__(parent)
         self.rows: list[int] = []  # of the worklist, as they are shown
-        self._worklist, self._thumbnails = Worklist(), thumbnails
+        self._project, self._thumbnails = Project.of_cases(), thumbnails
 
     def show(self, worklist: Worklist, current: int) -> None:
+        """List the rows that pass the filter, and the current one."""
         rows = worklist.shown(current)
-        if worklist is not self._worklist or len(rows) != len(self.rows):
+        if worklist.project is not self._project or len(rows) != len(self.rows):
             self.beginResetModel()
-            self._worklist, self.rows = worklist, rows
+            self._project, self.rows = worklist.project, rows
             self.endResetModel()
         elif rows:
             self.rows = rows
@@ -34,12 +36,13 @@ class CaseList(QAbstractListModel):
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         row = self.rows[index.row()]
-        case, record = self._worklist.cases[row], self._worklist.records[row]
+        case, record = self._project.cases[row], self._project.records[row]
         if role == Qt.ItemDataRole.DisplayRole:
             mark = "▣" if record.approval == "partly" else _MARKS[record.status]
-            return f"{mark} {case.name}{' ⚑' * record.flagged}"
+            return f"{mark} {case.name} ⚑" if record.flagged else f"{mark} {case.name}"
         if role == Qt.ItemDataRole.ToolTipRole:
-            sure = "" if record.doubt is None else f", model {1 - record.doubt:.0%} sure"
+            uncertainty = record.uncertainty
+            sure = "" if uncertainty is None else f", model {1 - uncertainty:.0%} sure"
             return tooltip(f"{case.name}: {record.status}{sure}\n{record.note}".strip())
         return self._icon(case) if role == Qt.ItemDataRole.DecorationRole else None
 

@@ -12,9 +12,8 @@ from napari_pmrseg.panel.slices import SliceApproval
 from napari_pmrseg.panel.tools import Tools
 from napari_pmrseg.widgets import Section, allow, label, row, show_text
 from napari_pmrseg.workspace import Workspace
-from pmrseg.project.case_files import Version, read_labels
 from pmrseg.project.record import CaseRecord
-from pmrseg.session.open_case import OpenCase
+from pmrseg.session.editing.replacing import restore_version, revert_to_prediction
 
 _MENU_VERSIONS = 20
 _STATES = {
@@ -59,7 +58,7 @@ class CorrectStep(Section):
         if self.note.text() != note:
             self.note.setText(note)
         self.flag.setChecked(bool(case and case.record.flagged))
-        partly = self.workspace.parts.drawing or bool(case and case.record.parts)
+        partly = self.workspace.rois.drawing or bool(case and case.record.rois)
         self.approve.setText("Part done, next" if partly else "Approve and next")
         if partly and self.approve.isEnabled():
             self.approve.setToolTip("Learn from the part alone.")
@@ -70,7 +69,7 @@ class CorrectStep(Section):
 
     def _hint(self, record: CaseRecord) -> str:
         tool, overlay = self.workspace.pointer.tool, self.workspace.overlays.overlay
-        if record.parts and record.status != "approved":
+        if record.rois and record.status != "approved":
             return "✔ Approved in the green outline only."
         if record.status != "approved" and (tool or overlay):
             return tool.hint if tool else LEGENDS[overlay or ""]
@@ -83,22 +82,18 @@ class CorrectStep(Section):
     def _fill_menu(self) -> None:
         if (case := self.review.open) is None:
             return
-        if case.record.parts:
+        if case.record.rois:
             self.offer(
                 self.menu, "Approve all of the mask", lambda: case.approve(range(case.planes))
             )
-        withdraw = case.withdraw_approval if case.record.teaches else None
+        withdraw = case.withdraw_approval if case.record.has_approval else None
         self.offer(self.menu, "Take the approval back", withdraw)
-        revert = case.revert_to_prediction if case.record.model else None
+        revert = partial(revert_to_prediction, case) if case.live.context.prediction else None
         self.offer(self.menu, "Go back to the model's prediction", revert)
         self.menu.addSeparator()
         menu = self.menu
-        for number, version in enumerate(case.files.versions(), start=1):
+        for number, version in enumerate(case.store.versions.listed(), start=1):
             text = f"Restore {version.time.astimezone():%d %b %Y %H:%M:%S} ({version.reason})"
-            self.offer(menu, text, partial(_restore, case, version))
+            self.offer(menu, text, partial(restore_version, case, version))
             if number % _MENU_VERSIONS == 0:
                 menu = menu.addMenu("Older") or menu
-
-
-def _restore(case: OpenCase, version: Version) -> None:
-    case.take_mask(read_labels(version.path), numbered=version.numbered)

@@ -4,8 +4,8 @@ from napari_pmrseg.dialogs import prompts
 from napari_pmrseg.dialogs.measurements import MeasurementTable
 from napari_pmrseg.widgets import JobBar, Section, allow, fill, row
 from napari_pmrseg.workspace import Workspace
-from pmrseg.core.case import Case
 from pmrseg.core.words import counted
+from pmrseg.jobs.job import JobKind
 from pmrseg.session.exchange import export_masks
 from pmrseg.session.measuring import export_measurements
 
@@ -30,36 +30,35 @@ class ExportStep(Section):
         fill(self.format, _FORMATS, None)
         self.this = self.button("This one…", self._export_this)
         self.every = self.button("All…", self._export_all)
-        self.progress = JobBar(workspace, "export")
+        self.progress = JobBar(workspace, JobKind.EXPORT)
         self.measure = self.button("Measure…", self._show_measurements)
         self.add(row(self.measure, self.format, self.this, self.every), self.progress)
 
     def refresh(self) -> None:
         review = self.review
-        busy = "An export is running." * ("export" in review.jobs.running)
-        statuses = [record.status for record in review.worklist.records]
+        busy = "An export is running." if review.jobs.is_running(JobKind.EXPORT) else ""
+        statuses = [record.status for record in review.project.records]
         has_mask = bool(statuses) and statuses[review.index] != "new"
-        allow(self.this, busy or "This image has no mask yet." * (not has_mask))
-        nothing = "No image has a mask yet." * ({*statuses} <= {"new", "skipped"})
-        allow(self.every, busy or nothing, "Every mask, except those of skipped images.")
+        allow(self.this, busy if has_mask else "This image has no mask yet.")
+        unless = "No image has a mask yet." if {*statuses} <= {"new", "skipped"} else busy
+        allow(self.every, unless, "Every mask, except those of skipped images.")
 
     def _show_measurements(self) -> None:
         prompts.show_beside(self, "Measurements", (440, 420), MeasurementTable(self.workspace))
 
     def _export_this(self) -> None:
-        self._export([self.review.worklist.cases[self.review.index]])
+        self._export([self.review.index])
 
     def _export_all(self) -> None:
-        worklist = self.review.worklist
-        rows = zip(worklist.cases, worklist.records, strict=True)
-        self._export([case for case, record in rows if record.status != "skipped"])
+        records = self.review.project.records
+        self._export([row for row, record in enumerate(records) if record.status != "skipped"])
 
-    def _export(self, cases: list[Case]) -> None:
+    def _export(self, rows: list[int]) -> None:
         kind, folder = self.format.currentData(), prompts.ask_folder(self, "Export to a folder")
         if folder and kind in (_REPORT, _ANONYMOUS):
-            export_measurements(self.review, cases, folder, kind == _ANONYMOUS, self._may_replace)
+            export_measurements(self.review, rows, folder, kind == _ANONYMOUS, self._may_replace)
         elif folder:
-            export_masks(self.review, cases, folder, kind, self._may_replace)
+            export_masks(self.review, rows, folder, kind, self._may_replace)
 
     def _may_replace(self, count: int) -> bool:
         question = f"That folder already has {counted(count, 'file')} of the same name."

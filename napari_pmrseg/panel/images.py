@@ -11,16 +11,17 @@ from napari_pmrseg.panel.case_list import CaseList
 from napari_pmrseg.panel.reading import ReadingOptions
 from napari_pmrseg.widgets import JobBar, Section, label, row, show_text
 from napari_pmrseg.workspace import Workspace
+from pmrseg.jobs.job import JobKind
 from pmrseg.session.exchange import import_masks
 from pmrseg.session.notice import Notice
-from pmrseg.session.worklist import EVERY, FILTERS
+from pmrseg.session.worklist import ALL_CASES, FILTERS
 
 _ICON_PX = 28
 
 
 class _ShrinkingList(QListView):
     def sizeHint(self) -> QSize:
-        """Small, so that the list gives up its rows before the panel has to scroll."""
+        """Ask for little, so that the list gives up its rows before the panel has to scroll."""
         return self.minimumSizeHint()
 
     def minimumSizeHint(self) -> QSize:
@@ -56,27 +57,29 @@ class ImagesStep(Section):
 
         self.about = label()
         self.reading = ReadingOptions(workspace)
-        self.progress = JobBar(workspace, "open", "import")
+        self.progress = JobBar(workspace, JobKind.OPEN, JobKind.IMPORT)
         self.add(row(self.open_folder, self.open_files, more))
         self.column.addWidget(self.list, stretch=1)
         self.add(self.progress, self.about, self.reading)
 
     def refresh(self) -> None:
-        review, worklist = self.review, self.review.worklist
+        review, worklist, project = self.review, self.review.worklist, self.review.project
         self._marking = True
         self._cases.show(worklist, review.index)
-        if worklist.cases and "open" not in review.jobs.running:
+        if project.cases and not review.jobs.is_running(JobKind.OPEN):
             self.list.setCurrentIndex(self._cases.index(self._cases.rows.index(review.index)))
         self._marking = False
-        approved = sum(record.status == "approved" for record in worklist.records)
+        approved = sum(record.status == "approved" for record in project.records)
         self.heading.setText(
-            f"Images: {approved} of {len(worklist.cases)} approved" if worklist.cases else "Images"
+            f"Images: {approved} of {len(project.cases)} approved" if project.cases else "Images"
         )
         self._showing.setText(
-            "Unsure" if worklist.least_sure_first and worklist.filter == EVERY else worklist.filter
+            "Unsure"
+            if worklist.least_sure_first and worklist.filter == ALL_CASES
+            else worklist.filter
         )
-        self._showing.setVisible(len(worklist.cases) > 1)
-        if not review.worklist.cases:
+        self._showing.setVisible(len(project.cases) > 1)
+        if not review.project.cases:
             show_text(self.about, "Open images, or drop them on the window.")
         else:
             show_text(self.about, review.source.scan.description if review.source else "")
@@ -88,7 +91,7 @@ class ImagesStep(Section):
         picked = self._cases.rows[index.row()]
         with review.reporting():
             if review.open and picked == review.index:
-                review.jobs.cancel("open")
+                review.jobs.cancel(JobKind.OPEN)
             else:
                 review.go_to(picked)
                 review.tell(Notice())
@@ -99,7 +102,7 @@ class ImagesStep(Section):
             self.offer(
                 self.show_menu,
                 name,
-                partial(setattr, worklist, "filter", name),
+                partial(review.filter, name),
                 name == worklist.filter,
             )
         self.show_menu.addSeparator()
@@ -114,7 +117,7 @@ class ImagesStep(Section):
             self.offer(self.menu, "Use a layer (none is open)", None)
         self.menu.addSeparator()
         self.offer(self.menu, "Choose a colour channel", self.reading.unfold)
-        listed = bool(self.review.worklist.cases)
+        listed = bool(self.review.project.cases)
         self.offer(self.menu, "Import masks…", self._import_masks if listed else None)
         choose = self.choose_work_folder if listed else None
         self.offer(self.menu, "Keep my work in another folder…", choose)

@@ -17,7 +17,7 @@ from napari_pmrseg.widgets import (
 )
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.words import duration
-from pmrseg.jobs.job import Job
+from pmrseg.jobs.job import Job, JobKind
 from pmrseg.session.notice import Notice
 
 _BUDGETS = (60.0, 300.0, 1800.0)
@@ -41,7 +41,7 @@ class ImproveStep(Section):
         self.improve = self.button("Improve model", self._improve, main=True)
         self.budget = self.choice(self._set_budget)
         self.budget.setToolTip("How long to learn for")
-        self.progress = _LearningBar(workspace, "improve")
+        self.progress = _LearningBar(workspace, JobKind.FINETUNE)
         self.progress.stop.setToolTip("End now, and keep the best result so far")
         self.curves = CurvePlot(finetuning)
         self.effort = EffortPlot()
@@ -56,36 +56,38 @@ class ImproveStep(Section):
         self._better: bool | None = None
 
     def refresh(self) -> None:
-        worklist, running = self.review.worklist, self.review.jobs.running
-        approved, learning = len(worklist.teaching()), "improve" in running
-        self.heading.setText(
-            "Improve" + f", from {approved} of {len(worklist.cases)} images" * bool(approved)
-        )
+        records = self.review.project.records
+        approved = sum(record.has_approval for record in records)
+        learning = self.review.jobs.is_running(JobKind.FINETUNE)
+        source = f", from {approved} of {len(records)} images" if approved else ""
+        self.heading.setText(f"Improve{source}")
         unless = "" if approved else "Approve at least one mask first."
         allow(self.improve, unless, "Train a copy of the model on the approved masks.")
         seconds = self._finetuning.options.seconds or 0
         budgets: list[tuple[str, object]] = [(duration(s), s) for s in sorted({*_BUDGETS, seconds})]
         fill(self.budget, [*budgets, ("Other…", None)], seconds)
-        self.effort.show_efforts(worklist.efforts())
+        self.effort.show_efforts(self.review.worklist.efforts())
         self._start.setVisible(not learning)
         self.curves.setVisible(learning)
         self._show_verdict(hidden=learning)
 
     def _show_verdict(self, hidden: bool) -> None:
-        trial, chosen = self._finetuning.trial, self.modelling.model.path
+        trial, chosen = self._finetuning.trial, self.picker.model.path
         if hidden or trial is None or chosen not in (trial.old.path, trial.new.path):
             self.verdict.hide()
             self._decide.hide()
             return
         verdict, in_use = trial.history.verdict, chosen == trial.new.path
-        later = " The next cases that you approve will check it." * (not verdict.scores)
+        later = "" if verdict.scores else " The next cases that you approve will check it."
         show_text(self.verdict, "" if in_use and verdict.better else verdict.describe() + later)
         if verdict.better != self._better:
             self._better = verdict.better
             mark(self.verdict, "good" if verdict.better else "warning")
             highlight(self.use_new, verdict.better)
-        allow(self.use_new, "The new model is in use." * in_use, f"Switch to {trial.new.name}.")
-        allow(self.compare, "No case has checked it yet." * (not verdict.scores), "Case by case.")
+        switch = f"Switch to {trial.new.name}."
+        allow(self.use_new, "The new model is in use." if in_use else "", switch)
+        unchecked = "" if verdict.scores else "No case has checked it yet."
+        allow(self.compare, unchecked, "Case by case.")
         self._decide.show()
 
     def _set_budget(self, seconds: float | None) -> None:
@@ -102,7 +104,7 @@ class ImproveStep(Section):
 
     def _use_new(self) -> None:
         if trial := self._finetuning.trial:
-            self.modelling.choose(trial.new.name)
+            self.picker.choose(trial.new.name)
 
     def _compare(self) -> None:
         if trial := self._finetuning.trial:

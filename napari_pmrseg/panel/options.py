@@ -1,10 +1,13 @@
 """Expert options, folded away."""
 
 from functools import partial
+from typing import Any
 
+from magicgui.widgets import ComboBox, Container
+from qtpy.QtCore import Qt
 from superqt import QCollapsible
 
-from napari_pmrseg.widgets import Section, fill, label, row
+from napari_pmrseg.widgets import Section, ignore_wheel
 from napari_pmrseg.workspace import Workspace
 from pmrseg.training.options import FINETUNE, Augmentation
 
@@ -34,31 +37,48 @@ _TRAINING: dict[str, dict[str, dict[str, object]]] = {
 
 
 class Options(Section):
+    """A form of drop-down lists."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._finetuning = finetuning = workspace.finetuning
-        self.device = self.choice(partial(setattr, self.modelling, "device"))
-        self.start = self.choice(partial(setattr, finetuning, "from_nothing"))
-        self.training = {name: self.choice(partial(self._set, name)) for name in _TRAINING}
+        self._finetuning = workspace.finetuning
+        self.form: Any = Container(
+            widgets=[
+                ComboBox(name="run_on", label="Run on", choices=_DEVICES),
+                ComboBox(name="start_from", label="Start from", choices=_STARTS),
+                *(
+                    ComboBox(name=name, label=name.capitalize(), choices=list(choices))
+                    for name, choices in _TRAINING.items()
+                ),
+            ]
+        )
+        for box in self.form:
+            ignore_wheel(box.native)
+            box.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            box.native.setMinimumWidth(1)  # a long choice must not widen the dock
+            box.native.activated.connect(self.slot(partial(self._apply, box)))
+        self.form.margins = (0, 0, 0, 0)
         self.fold = QCollapsible("Options")
         if layout := self.fold.layout():
             layout.setContentsMargins(0, 0, 0, 0)
-        for name, box in {"run on": self.device, "start from": self.start, **self.training}.items():
-            title = label(name.capitalize())
-            title.setMinimumWidth(95)
-            self.fold.addWidget(row(title, box))
+        self.fold.addWidget(self.form.native)
         self.add(self.fold)
 
     def refresh(self) -> None:
-        fill(self.device, _DEVICES, self.modelling.device)
-        fill(self.start, _STARTS, self._finetuning.from_nothing)
+        self.form.run_on.value = self.predicting.device
+        self.form.start_from.value = self._finetuning.from_scratch
         options = self._finetuning.options
-        for name, box in self.training.items():
-            choices = _TRAINING[name]
-            current = (
-                text for text in choices if options.model_copy(update=choices[text]) == options
-            )
-            fill(box, [(text, text) for text in choices], next(current, None))
+        for name, choices in _TRAINING.items():
+            for text, changes in choices.items():
+                if options.model_copy(update=changes) == options:
+                    self.form[name].value = text
+                    break
 
-    def _set(self, name: str, text: str) -> None:
-        self._finetuning.options = self._finetuning.options.model_copy(update=_TRAINING[name][text])
+    def _apply(self, box: ComboBox) -> None:
+        if box is self.form.run_on:
+            self.predicting.device = box.value
+        elif box is self.form.start_from:
+            self._finetuning.from_scratch = box.value
+        else:
+            changes = _TRAINING[box.name][box.value]
+            self._finetuning.options = self._finetuning.options.model_copy(update=changes)

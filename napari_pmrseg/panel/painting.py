@@ -1,54 +1,66 @@
-"""Which class the brush paints, and approving a drawn part."""
+"""Which class the brush paints, and approving a drawn region."""
 
 from napari_pmrseg.dialogs.classes import ClassDialog, swatch
+from napari_pmrseg.layers.brush import label_colours
 from napari_pmrseg.widgets import Section, allow, fill, row
 from napari_pmrseg.workspace import Workspace
-from pmrseg.core.classes import MAX_CLASSES
+from pmrseg.core.classes import unnamed_class
+from pmrseg.project.case_labels import label_of
 from pmrseg.session.notice import Notice
+from pmrseg.session.open_case import OpenCase
 
 
 class Painting(Section):
+    """The list of classes, with the buttons for editing it and for approving a region."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.picker = self.choice(workspace.layers.paint_with)
-        self.picker.setToolTip("The class that the brush and the tools work on")
+        self.class_choice = self.choice(workspace.pointer.pick_label)
+        self.class_choice.setToolTip("The class that the brush and the tools work on")
         self.classes = self.button("Classes…", self._edit_classes)
-        self.part = self.button("", self._draw_or_approve)
-        self.add(row(self.picker, self.classes, self.part))
+        self.roi = self.button("", self._draw_or_approve)
+        self.add(row(self.class_choice, self.classes, self.roi))
 
     def refresh(self) -> None:
-        classes, mask = self.modelling.classes, self.workspace.layers.mask
-        choices: list[tuple[str, object]] = [(n, k) for k, n in enumerate(classes.names, start=1)]
-        current = 1 if mask is None else int(mask.selected_label)
-        if current and self.workspace.numbering.is_on():
-            choices = [(f"{classes.names[0]} {current}", current)]
-        elif current not in range(1, len(choices) + 1):
-            choices.append((f"label {current}" if current else "background", current))
-        fill(self.picker, choices, current)
-        for index in range(len(choices)):
-            if number := self.picker.itemData(index):
-                self.picker.setItemIcon(
-                    index, swatch(classes.colour((number - 1) % MAX_CLASSES + 1))
-                )
-        self.part.setText("Approve the part" if self.workspace.parts.drawing else "Draw a part")
-        allow(
-            self.part,
-            self.review.unsettled(),
-            "Approve only a part of the image, and have the rest ignored.",
-        )
+        case, selected = self.review.open, self.workspace.layers.selected_label()
+        choices = self._choices(case, selected) if case else []
+        fill(self.class_choice, choices, selected)
+        colours = label_colours(case, self.review.classes) if case else []
+        for index, (_, label) in enumerate(choices):
+            if label:
+                self.class_choice.setItemIcon(index, swatch(colours[(label - 1) % len(colours)]))
+        self.roi.setText("Approve the part" if self.workspace.rois.drawing else "Draw a part")
+        does = "Approve only a part of the image, and have the rest ignored."
+        allow(self.roi, self.review.unsettled(), does)
+
+    def _choices(self, case: OpenCase, selected: int) -> list[tuple[str, int]]:
+        names, instance_label = case.class_names, case.live.context.instance_label
+        if instance_label:
+            name = names.get(instance_label, unnamed_class(instance_label))
+            choices = [(f"{name} {selected}", selected) if selected else (name, instance_label)]
+        else:
+            labels = ((name, label_of(names, name)) for name in self.review.classes.names)
+            choices = [(name, label) for name, label in labels if label]
+        if not selected:
+            choices.append(("background", 0))
+        elif selected not in (label for _, label in choices):
+            choices.append((names.get(selected, unnamed_class(selected)), selected))
+        return choices
 
     def _edit_classes(self) -> None:
-        dialog = ClassDialog(self, self.modelling.classes)
-        accepted, classes = dialog.exec(), dialog.classes
+        self.review.save()
+        before = self.review.classes
+        dialog = ClassDialog(self, before)
+        accepted, after = dialog.exec(), dialog.classes
         dialog.deleteLater()
         if accepted:
-            self.review.name_classes(classes)
+            self.review.name_classes(before, after)
 
     def _draw_or_approve(self) -> None:
-        parts = self.workspace.parts
-        if parts.drawing:
-            parts.approve()
+        rois = self.workspace.rois
+        if rois.drawing:
+            rois.approve()
             self.review.tell(Notice())
         else:
-            parts.draw()
+            rois.draw()
             self.review.tell(Notice("Drag a box around what is right, then approve the part."))

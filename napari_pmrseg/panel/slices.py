@@ -39,7 +39,7 @@ class SliceApproval(Section):
 
 
 def _runs(numbers: Sequence[int]) -> str:
-    """As in "0-3, 7"."""
+    """Write sorted numbers as in "0-3, 7"."""
     groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     runs = ([number for _, number in group] for _, group in groups)
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

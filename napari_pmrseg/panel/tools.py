@@ -1,13 +1,12 @@
 """The correcting tools, the views and the threshold."""
 
-from typing import Any
-
 from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtWidgets import QMenu, QSlider
 
-from napari_pmrseg.widgets import JobBar, Section, allow, label, row
+from napari_pmrseg.widgets import JobBar, Section, allow, ignore_wheel, label, row
 from napari_pmrseg.workspace import Workspace
-from pmrseg.session.editing.uncertainty import THRESHOLDS, set_threshold
+from pmrseg.jobs.job import JobKind
+from pmrseg.session.editing.uncertainty import THRESHOLDS, set_threshold, threshold_of
 
 _SLOW_MS = 500
 
@@ -20,7 +19,8 @@ class Tools(Section):
         self.fix.setStyleSheet("QPushButton:checked { background: #1fa35c; color: white }")
         tools, self.tools_menu = self.more_button(self._fill_tools, "Tools")
         view, self.view_menu = self.more_button(lambda: self._list(self.view_menu, "View"), "View")
-        self.threshold, self._percent = _Slider(Qt.Orientation.Horizontal), label()
+        self.threshold, self._percent = QSlider(Qt.Orientation.Horizontal), label()
+        ignore_wheel(self.threshold)
         self.threshold.setRange(*(round(100 * share) for share in THRESHOLDS))
         self.threshold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.threshold.valueChanged.connect(self.slot(self._on_slider))
@@ -29,16 +29,17 @@ class Tools(Section):
         self._percent.setMinimumWidth(100)
         self._slider_row = row(self._percent, self.threshold)
         self.add(row(self.fix, tools, view), self._slider_row)
-        self.add(JobBar(workspace, "edit", "warm", after_ms=_SLOW_MS))
+        self.add(JobBar(workspace, JobKind.EDIT, JobKind.WARM_UP, after_ms=_SLOW_MS))
 
     def refresh(self) -> None:
-        self.fix.setChecked(bool((on := self.commands["Click to fix"].is_on) and on()))
+        is_on = self.commands["Click to fix"].is_on
+        self.fix.setChecked(is_on is not None and is_on())
         does = "How sure the model must be. Lower marks more. Your corrections stay. Keys: , and ."
         allow(self._slider_row, self.commands.no_threshold(), does)
         if not self.threshold.isSliderDown():
             case = self.review.open
             with QSignalBlocker(self.threshold):
-                self.threshold.setValue(round(100 * case.live.baseline.threshold) if case else 50)
+                self.threshold.setValue(round(100 * threshold_of(case)) if case else 50)
         self._percent.setText(f"Threshold {self.threshold.value()}%")
 
     def _on_slider(self) -> None:
@@ -49,16 +50,16 @@ class Tools(Section):
             set_threshold(self.review.require_open(), share)
 
     def _fill_tools(self) -> None:
-        menu, correcting = self.tools_menu, self.workspace.correcting
+        menu, tools = self.tools_menu, self.workspace.tools
         self._list(menu, "Tools")
         if self.review.open and self.review.open.planes > 1:
             menu.addSeparator()
             self._list(menu, "Slices")
-            every = correcting.on_all_slices
+            every = tools.on_all_slices
             self.offer(
                 menu,
                 "Tidy all slices at once",
-                lambda: setattr(correcting, "on_all_slices", not every),
+                lambda: setattr(tools, "on_all_slices", not every),
                 every,
             )
 
@@ -68,9 +69,3 @@ class Tools(Section):
             self.offer(
                 menu, f"{command.title}\t{command.key}", action, command.is_on and command.is_on()
             )
-
-
-class _Slider(QSlider):
-    def wheelEvent(self, event: Any) -> None:
-        """Scrolling the panel must not change the mask."""
-        event.ignore()

@@ -1,6 +1,7 @@
 """The child process: `python -m pmrseg.worker` answers requests on its standard streams."""
 
 import functools
+import math
 import os
 import queue
 import threading
@@ -19,22 +20,22 @@ from pmrseg.inference.batch.job import loaded
 from pmrseg.interactive.network import click_model
 from pmrseg.interop.conversion import export, import_weights
 from pmrseg.jobs.messages import (
-    Check,
     Convert,
     Done,
     Failed,
-    Improve,
-    Look,
+    Finetune,
     Message,
     Predict,
+    Refine,
     Stop,
+    Validate,
     Working,
     receive,
     send,
 )
 from pmrseg.models.library import find_model, list_models, path_for_improved
 from pmrseg.models.weights import save_network
-from pmrseg.project.training_set import ApprovedCases
+from pmrseg.project.training_set import TrainingSet
 from pmrseg.training.finetune.round import Round
 from pmrseg.training.finetune.validator import compare_models
 
@@ -49,24 +50,32 @@ def _predict(request: Predict, picture: np.ndarray, on_progress: OnProgress) -> 
     return Done(device=device_name(model.device)), probabilities
 
 
-def _improve(request: Improve, on_progress: OnProgress) -> Done:
+def _finetune(request: Finetune, on_progress: OnProgress) -> Done:
     asked_at = time.monotonic()
     parent = find_model(request.model).for_objects_of(request.object_size)
-    device, approved = pick_device(request.device), ApprovedCases.open(request.cases)
-    held = {image for model in list_models() for image in model.card.validation_images}
+    approved = TrainingSet(request.cases, request.classes)
+    held_out = {image for model in list_models() for image in model.card.validation_images}
     network, card, verdict = Round(
-        parent, approved.lessons, approved.highest_label, request.options, device,
-        request.classes, request.from_nothing, held, asked_at,
-    ).run(on_progress)  # fmt: skip
-    path = path_for_improved("new" if request.from_nothing else parent.name)
+        parent=parent,
+        cases=approved.cases,
+        highest_label=approved.highest_label,
+        options=request.options,
+        device=pick_device(request.device),
+        classes=request.classes,
+        from_scratch=request.from_scratch,
+        earlier_validation_images=held_out,
+        asked_at=asked_at,
+    ).run(on_progress)
+    path = path_for_improved("new" if request.from_scratch else parent.name)
     save_network(path, network, card)
     return Done(model=path, verdict=verdict, left_out=tuple(approved.left_out))
 
 
-def _check(request: Check) -> Done:
+def _validate(request: Validate) -> Done:
     old = load_model(request.old, request.device, object_size=request.object_size)
     new = load_model(request.new, request.device)
-    return Done(verdict=compare_models(old, new, ApprovedCases.open(request.cases).lessons))
+    approved = TrainingSet(request.cases, request.classes, first_pixels=math.inf)
+    return Done(verdict=compare_models(old, new, approved.cases, request.classes.names))
 
 
 @functools.cache
@@ -81,7 +90,10 @@ def _listen(stream: IO[bytes], requests: queue.Queue[_Request]) -> None:
     try:
         while True:
             request = receive(stream)
-            _stopped.set() if isinstance(request[0], Stop) else requests.put(request)
+            if isinstance(request[0], Stop):
+                _stopped.set()
+            else:
+                requests.put(request)
     finally:
         os._exit(0)  # the parent is gone, so stop even in the middle of training
 
@@ -93,7 +105,7 @@ def _answer(request: _Request, replies: IO[bytes]) -> None:
             raise Stopped
 
     match request[0]:
-        case Improve() | Check() | Predict(background=True):
+        case Finetune() | Validate() | Predict(background=True):
             _give_way()
     try:
         with warnings.catch_warnings(record=True, action="always", category=GpuFull) as caught:
@@ -108,12 +120,12 @@ def _do(request: _Request, on_progress: OnProgress) -> _Reply:
     match request:
         case Predict() as predict, np.ndarray() as picture:
             return _predict(predict, picture, on_progress)
-        case Look() as look, np.ndarray() as prompt:
-            return Done(), click_model(look.device)(prompt, look.careful)
-        case Improve() as improve, None:
-            return _improve(improve, on_progress), None
-        case Check() as check, None:
-            return _check(check), None
+        case Refine() as refine, np.ndarray() as prompt:
+            return Done(), click_model(refine.device)(prompt, refine.careful)
+        case Finetune() as finetune, None:
+            return _finetune(finetune, on_progress), None
+        case Validate() as validate, None:
+            return _validate(validate), None
         case Convert(preprocessing=None) as convert, None:
             export(convert.source, convert.out, overwrite=True)  # the dialog has asked
             return Done(), None
@@ -124,6 +136,7 @@ def _do(request: _Request, on_progress: OnProgress) -> _Reply:
 
 
 def main() -> None:
+    """Answer requests until the parent process goes."""
     # Anything that a library prints must not end up among the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

@@ -16,11 +16,11 @@ import pmrseg
 from pmrseg.core.case import Case
 from pmrseg.core.probabilities import labels_at
 from pmrseg.core.progress import ignore_progress
-from pmrseg.jobs.job import Jobs
-from pmrseg.jobs.messages import Done, Improve, receive, send
+from pmrseg.jobs.job import JobKind, Jobs
+from pmrseg.jobs.messages import Done, Finetune, receive, send
 from pmrseg.jobs.networks import Predictor
 from pmrseg.models.library import find_model
-from pmrseg.project.training_set import Approved
+from pmrseg.project.training_set import ApprovedCase
 from pmrseg.training.options import FINETUNE
 from samples import cell_image
 
@@ -41,11 +41,12 @@ def test_an_array_crosses_the_pipe_whole_or_not_at_all(array):
 def test_any_file_name_crosses_the_pipe():
     name, stream = "caf\udce9\n眼底.png", io.BytesIO()
     case = Case((Path(name),), name, name, name)
-    request = Improve(
+    request = Finetune(
         model=Path("m"),
         device="cpu",
         options=FINETUNE,
-        cases=[Approved(case=case, work=Path(name))],
+        classes={},
+        cases=[ApprovedCase(case=case, work=Path(name))],
     )
     send(stream, request)
     assert receive(io.BytesIO(stream.getvalue())) == (request, None)
@@ -54,10 +55,10 @@ def test_any_file_name_crosses_the_pipe():
 def test_each_job_ends_in_one_way_and_a_replaced_one_never_lands():
     jobs, ended, release = Jobs(), [], threading.Event()
     jobs.failed.connect(lambda error: ended.append(type(error)))
-    jobs.start("a", "", lambda _: release.wait() and "late", ended.append)
-    late = jobs.running["a"]
-    jobs.start("a", "", lambda _: "newest", ended.append)
-    jobs.start("b", "", lambda _: 1 / 0, ended.append)
+    jobs.start(JobKind.OPEN, "", lambda _: release.wait() and "late", ended.append)
+    late = jobs.running[JobKind.OPEN]
+    jobs.start(JobKind.OPEN, "", lambda _: "newest", ended.append)
+    jobs.start(JobKind.EDIT, "", lambda _: 1 / 0, ended.append)
     release.set()
     for job in (late, *jobs.running.values()):
         job.outcome.exception()

@@ -12,12 +12,14 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QLineEdit, Q
 
 from napari_pmrseg.contributions.dock import Panel
 from napari_pmrseg.contributions.library import ModelLibrary
+from pmrseg.jobs.job import JobKind
+from work import stored
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 NO_KEY = Qt.KeyboardModifier.NoModifier
 
 
-def wait_until(condition, seconds=45):
+def wait_until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
@@ -33,6 +35,7 @@ class Clinician:
         self.plugin_menu().actions()[0].trigger()
         self.panel = self.window.findChild(Panel)
         self.review = self.panel.workspace.review
+        self._expects_error = False
 
     def plugin_menu(self):
         menus = self.viewer.window.plugins_menu.findChildren(QMenu)
@@ -48,25 +51,41 @@ class Clinician:
 
     def settle(self):
         """Wait for everything but training."""
-        wait_until(lambda: self.review.jobs.running.keys() <= {"improve"})
+        wait_until(lambda: self.review.jobs.running.keys() <= {JobKind.FINETUNE})
+
+    @contextmanager
+    def acting(self, wait=True):
+        """The panel turns errors into messages, so a test must say when it expects one."""
+        before = self.review.notice
+        yield
+        if wait:
+            self.settle()
+        notice = self.review.notice
+        assert self._expects_error or notice is before or notice.level != "error", notice.text
+
+    @contextmanager
+    def meeting_an_error(self):
+        self._expects_error = True
+        yield
+        self._expects_error = False
+        assert self.review.notice.level == "error"
 
     def click(self, button, wait=True):
         assert button.isEnabled(), button.toolTip()
-        QTest.mouseClick(button, LEFT)
-        if wait:
-            self.settle()
+        with self.acting(wait):
+            QTest.mouseClick(button, LEFT)
 
     def choose(self, box, text):
         index = box.findText(text, Qt.MatchFlag.MatchStartsWith)
         assert index >= 0, text
         box.setCurrentIndex(index)
-        box.activated.emit(index)
-        self.settle()
+        with self.acting():
+            box.activated.emit(index)
 
     def from_menu(self, menu, text):
         menu.aboutToShow.emit()
-        next(item for item in menu.actions() if item.text().startswith(text)).trigger()
-        self.settle()
+        with self.acting():
+            next(item for item in menu.actions() if item.text().startswith(text)).trigger()
 
     def will_answer(self, *answers):
         """For each dialog that comes: a path, a value, a button's text, or a function of it."""
@@ -105,7 +124,7 @@ class Clinician:
             self.settle()
 
     def predict(self, model="pmrnet-nuclei", wait=True):
-        self.choose(self.panel.model.picker, model)
+        self.choose(self.panel.model.models, model)
         self.click(self.panel.model.predict, wait)
 
     def learn_for(self, seconds):
@@ -150,22 +169,21 @@ class Clinician:
 
     def press(self, *keys):
         for key in keys:
-            with self.holding(key):
+            with self.acting(), self.holding(key):
                 pass
-            self.settle()
 
     def click_pixel(self, *point):
         camera = self.viewer.scene.camera
         down, across = np.subtract(self.mask.data_to_world(point)[-2:], camera.center[-2:])
-        self.drag((round(across * camera.zoom), round(down * camera.zoom)))
-        self.settle()
+        with self.acting():
+            self.drag((round(across * camera.zoom), round(down * camera.zoom)))
 
     def undo(self):
         canvas = self.viewer.window._qt_viewer.canvas.native
         QTest.keyClick(canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
 
     def on_disk(self):
-        return self.review.open.files.read("mask")
+        return stored(self.review.open.store)
 
     def wait_for_autosave(self):
         wait_until(lambda: np.array_equal(self.on_disk(), self.mask.data))

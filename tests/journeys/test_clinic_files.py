@@ -61,7 +61,7 @@ def test_a_ct_series_is_shown_segmented_and_approved_by_slice(user, series):
     user.choose(user.panel.images.reading.window_choice, "Lung")
     assert tuple(image.contrast_limits) == CT_WINDOWS["Lung"]
     sides = user.viewer.layers["patient's sides"]
-    by_column = np.array(sides.text.values)[sides.data[:, 1].argsort()]
+    by_column = np.array(sides.text.values)[sides.data[:, -1].argsort()]
     assert (by_column[0], by_column[-1]) == ("R", "L")
 
     user.predict()
@@ -109,7 +109,7 @@ def test_the_user_picks_a_channel_and_overrules_a_guess(user, tmp_path):
     user.stroke()
     user.will_answer("Start a new mask")
     user.choose(reading.axes, "As channels")
-    assert len(user.review.open.files.versions()) == 1
+    assert len(user.review.open.store.versions.listed()) == 1
     user.choose(reading.channel, "Channel 2")
     user.predict()
     assert dice(user.mask.data, cell_image(2)[1]) > 0.85
@@ -130,12 +130,13 @@ def test_imported_masks_are_paired_and_the_rest_is_listed(user, cells):
     user.go_to(1)
     user.will_answer(cells / "masks")
     user.from_menu(user.panel.images.menu, "Import masks")
-    np.testing.assert_array_equal(user.mask.data, cell_image(1)[1])
+    imported = user.mask.data.copy()
+    np.testing.assert_array_equal(imported > 0, cell_image(1)[1])
     assert "Imported 1 mask," in user.message and user.panel.message.details.isVisible()
     listed = " ".join(user.review.notice.details)
     assert all(words in listed for words in ("cell2.png is 5x5", "stray.png", "cell0.png keeps"))
     user.predict("pmrnet-vessels")
-    np.testing.assert_array_equal(user.mask.data, cell_image(1)[1])
+    np.testing.assert_array_equal(user.mask.data, imported)
     user.go_to(0)
     np.testing.assert_array_equal(user.mask.data > 0, stroke)
 

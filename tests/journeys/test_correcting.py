@@ -20,6 +20,7 @@ def two_cells(tmp_path):
 
 def test_each_tool_is_one_undo_step_and_spares_the_brush(user, two_cells):
     user.open(two_cells)
+    user.choose(user.panel.model.models, "pmrnet-nuclei")
     user.press("Q")
     user.click_pixel(30, 25)
     assert dice(user.mask.data, LEFT_ONE) > 0.9
@@ -27,12 +28,13 @@ def test_each_tool_is_one_undo_step_and_spares_the_brush(user, two_cells):
     brushed = user.stroke()
     assert not user.panel.correct.tools.fix.isChecked()
     for key in ("W", "Shift+W", "Shift+K", ",", "Shift+S", "I"):
-        before = user.mask.data.copy()
+        before, provenance = user.mask.data.copy(), user.review.open.live.provenance.copy()
         user.press(key)
         assert user.mask.data[brushed].all(), key
-        if not np.array_equal(user.mask.data, before):
-            user.undo()
+        assert not np.array_equal(user.mask.data, before), key
+        user.undo()
         assert np.array_equal(user.mask.data, before), key
+        assert np.array_equal(user.review.open.live.provenance, provenance), key
 
     user.press("R")
     user.click_pixel(70, 105)
@@ -50,8 +52,8 @@ def test_the_threshold_and_the_views_leave_the_mask_until_asked(user, two_cells)
     predicted, slider = user.mask.data.copy(), user.panel.correct.tools.threshold
     slider.setSliderDown(True)
     slider.setValue(5)
-    wait_until(lambda: "hints" in user.viewer.layers)
-    shown = np.array(user.viewer.layers["hints"].data)
+    wait_until(lambda: "overlay" in user.viewer.layers)
+    shown = np.array(user.viewer.layers["overlay"].data)
     assert np.array_equal(user.mask.data, predicted)
     slider.setSliderDown(False)
     assert np.array_equal(user.mask.data, shown)
@@ -62,7 +64,7 @@ def test_the_threshold_and_the_views_leave_the_mask_until_asked(user, two_cells)
 
     user.press("W", "D")
     grown = user.mask.data != predicted
-    wait_until(lambda: np.array_equal(user.viewer.layers["hints"].data, grown))
+    wait_until(lambda: np.array_equal(user.viewer.layers["overlay"].data, grown))
     zoom = user.viewer.scene.camera.zoom
     user.press("O", "U")
     assert user.mask.contour
@@ -97,8 +99,8 @@ def test_objects_are_numbered_joined_split_and_measured(user, tmp_path):
     counts(4)
 
     table.table.selectRow(1)
-    wait_until(lambda: "hints" in user.viewer.layers)
-    assert np.array_equal(user.viewer.layers["hints"].data, user.mask.data == 1)
+    wait_until(lambda: "overlay" in user.viewer.layers)
+    assert np.array_equal(user.viewer.layers["overlay"].data, user.mask.data == 1)
 
     def a_tenth(dialog):
         for box in dialog.findChildren(QDoubleSpinBox):
@@ -130,7 +132,7 @@ def test_a_ruler_calibrates_every_image(user, cells):
 
     user.will_answer(for_all)
     user.click_pixel(10, 110)
-    assert {record.spacing_mm for record in user.review.worklist.records} == {(0.1, 0.1)}
+    assert {record.spacing_mm for record in user.review.project.records} == {(0.1, 0.1)}
 
 
 def test_slices_are_copied_and_filled_between(user, tmp_path):
@@ -160,11 +162,11 @@ def test_the_slice_on_screen_is_shown_first(user, tmp_path):
     tifffile.imwrite(path := tmp_path / "stack.tif", picture_of(volume), metadata={"axes": "ZYX"})
     user.open(path)
     user.predict(wait=False)
-    wait_until(lambda: "hints" in user.viewer.layers)
-    assert dice(user.viewer.layers["hints"].data[20], volume[20]) > 0.9
+    wait_until(lambda: "overlay" in user.viewer.layers)
+    assert dice(user.viewer.layers["overlay"].data[20], volume[20]) > 0.9
     assert not user.mask.data.any()
     user.settle()
-    wait_until(lambda: not user.viewer.layers["hints"].visible)
+    wait_until(lambda: not user.viewer.layers["overlay"].visible)
     assert dice(user.mask.data, volume) > 0.9
     assert user.panel.model.heading.text().startswith("Model, on the ")
 
@@ -173,8 +175,8 @@ def test_a_whole_review_from_the_keyboard(user, tmp_path):
     images = cell_folders(tmp_path, 4) / "images"
     save(images / "cell2.png", np.full((96, 128), 20, np.uint8))
     user.open(images)
-    panel, records = user.panel, user.review.worklist.records
-    user.choose(panel.model.picker, "pmrnet-nuclei")
+    panel, records = user.panel, user.review.project.records
+    user.choose(panel.model.models, "pmrnet-nuclei")
     user.press("N")
     assert user.message.startswith("There is no mask yet")
     user.press("Shift+G")
@@ -183,7 +185,7 @@ def test_a_whole_review_from_the_keyboard(user, tmp_path):
     assert user.review.index == 2
     rows = panel.images.list.model()
     assert rows.index(0).data() == "◐ cell2.png"
-    wait_until(lambda: panel.workspace.thumbnails.of(user.review.worklist.cases[3]) is not None)
+    wait_until(lambda: panel.workspace.thumbnails.of(user.review.project.cases[3]) is not None)
     assert not rows.index(0).data(Qt.ItemDataRole.DecorationRole).isNull()
 
     user.press("Shift+N", "W", "N", "Shift+Q", "PageDown", "PageUp", "N")

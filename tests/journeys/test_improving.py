@@ -4,6 +4,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QScrollArea, QTreeWidget
 
 from journeys.clinician import LEFT, NO_KEY, wait_until
+from pmrseg.jobs.job import JobKind
 from pmrseg.models.library import list_models
 from samples import dice, dicom_series, phantom, ring_folders, ring_image, workers
 
@@ -25,7 +26,7 @@ def test_learn_stop_compare_switch_and_go_back(user, tmp_path):
     user.click(improve.progress.stop)
     wait_until(improve.verdict.isVisible)
     assert improve.verdict.text().startswith("Better")
-    assert panel.model.picker.currentText() == "polyresnet-nuclei", "the user decides"
+    assert panel.model.models.currentText() == "polyresnet-nuclei", "the user decides"
     assert len(workers()) == 1
     assert panel.findChild(QScrollArea).horizontalScrollBar().maximum() == 0
 
@@ -49,31 +50,31 @@ def test_learn_stop_compare_switch_and_go_back(user, tmp_path):
     assert library.list.currentItem().text(1) == "5"
     user.will_answer("rings & more")
     user.from_menu(library.menu, "Rename")
-    assert panel.model.picker.currentText() == library.selected.name == "rings & more"
+    assert panel.model.models.currentText() == library.selected.name == "rings & more"
     user.will_answer(tmp_path / "shared")
     user.from_menu(library.menu, "Export")
     user.click(library.go_back)
-    assert panel.model.picker.currentText() == "polyresnet-nuclei"
+    assert panel.model.models.currentText() == "polyresnet-nuclei"
     user.will_answer("Delete")
     user.from_menu(library.menu, "Delete")
     assert all(model.bundled for model in list_models()) and not improve.verdict.isVisible()
     user.will_answer(tmp_path / "shared.safetensors")
     user.from_menu(library.menu, "Import")
-    assert panel.model.picker.currentText() == "shared"
+    assert panel.model.models.currentText() == "shared"
 
 
 def test_one_can_predict_while_it_learns_and_closing_napari_ends_that(user, cells):
     user.open(cells / "images")
     user.click(user.panel.correct.approve)
-    finetuning, choices = user.panel.workspace.finetuning, user.panel.options.training
-    user.choose(choices["rate"], "0.001")
-    user.choose(choices["loss"], "Weighted")
-    user.choose(choices["augmentation"], "The same, but upright")
-    assert (finetuning.options.learning_rate, choices["rate"].currentText()) == (0.001, "0.001")
+    finetuning, choices = user.panel.workspace.finetuning, user.panel.options.form
+    user.choose(choices.rate.native, "0.001")
+    user.choose(choices.loss.native, "Weighted")
+    user.choose(choices.augmentation.native, "The same, but upright")
+    assert (finetuning.options.learning_rate, choices.rate.native.currentText()) == (0.001, "0.001")
     user.click(user.panel.improve.improve)
     wait_until(lambda: finetuning.curves.loss)
     user.predict()
-    assert user.mask.data.any() and "improve" in user.review.jobs.running
+    assert user.mask.data.any() and user.review.jobs.is_running(JobKind.FINETUNE)
     user.close()
     wait_until(lambda: not workers())
     assert all(model.bundled for model in list_models())
@@ -94,15 +95,15 @@ def test_own_classes_and_a_drawn_part_of_a_slice(user, tmp_path):
     user.open(dicom_series(tmp_path / "ct", phantom((5, 100, 100))))
     user.will_answer(name_them)
     user.click(painting.classes)
-    user.choose(painting.picker, "class 2")
+    user.choose(painting.class_choice, "class 2")
     stroke = user.stroke()
-    assert (user.mask.data[stroke] == 2).all() and painting.picker.itemText(0) == "<i>liver"
+    assert (user.mask.data[stroke] == 2).all() and painting.class_choice.itemText(0) == "<i>liver"
     np.testing.assert_array_equal(user.mask.get_color(2), (1, 0, 0, 1))
 
-    user.click(painting.part)
+    user.click(painting.roi)
     user.drag((-110, -60), (0, 0), (110, 60))
-    user.click(painting.part)
-    (part,) = user.review.open.files.record().parts
+    user.click(painting.roi)
+    (part,) = user.review.open.store.read_record()[0].rois
     assert part.plane == 2 and part.inside((100, 100))[stroke[2]].all()
     assert user.panel.improve.improve.isEnabled()
     user.click(user.panel.correct.approve)
@@ -112,6 +113,6 @@ def test_own_classes_and_a_drawn_part_of_a_slice(user, tmp_path):
     assert len(user.viewer.layers["approved parts"].data) == 1
     user.stroke(offset=-150)
     user.wait_for_autosave()
-    assert user.review.open.record.parts
+    assert user.review.open.record.rois
     user.stroke(offset=40)
     wait_until(lambda: not user.viewer.layers["approved parts"].data)

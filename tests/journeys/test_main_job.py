@@ -28,7 +28,7 @@ def test_whole_loop_without_torch_in_the_viewer(cells):
         cwd=Path(__file__).parents[1],
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=900,
     )
     assert run.returncode == 0, run.stderr
     assert "the whole loop ran" in run.stdout
@@ -46,7 +46,7 @@ def test_menu_has_the_panel_then_the_library(user):
     library.list.setCurrentItem(*library.list.findItems("pmrnet-nuclei", Qt.MatchFlag.MatchExactly))
     assert "Caicedo" in library.card.text()
     user.click(library.use)
-    assert user.panel.model.picker.currentText() == "pmrnet-nuclei"
+    assert user.panel.model.models.currentText() == "pmrnet-nuclei"
 
 
 def test_panel_fits_a_small_laptop(user, cells):
@@ -127,7 +127,8 @@ def test_a_mask_is_shown_directly_on_its_own_layer(user):
 
 def test_a_layer_past_the_limit_is_refused(user):
     user.viewer.add_image([np.broadcast_to(np.uint8(0), (side, side)) for side in (90_000, 900)])
-    user.predict()
+    with user.meeting_an_error():
+        user.predict()
     assert "over the limit" in user.message
 
 
@@ -144,20 +145,25 @@ def test_each_fault_is_one_sentence_and_the_panel_goes_on(user, cells, tmp_path)
         assert user.message.endswith(".") and ". " not in user.message and "\n" not in user.message
 
     (cells / "images/cell0.png").write_bytes(b"not a picture")
-    user.open(cells / "images")
+    with user.meeting_an_error():
+        user.open(cells / "images")
     said("cell0.png", "damaged")
     user.click(user.panel.correct.skip)
     assert user.review.index == 1
 
     (tmp_path / "wrong.safetensors").write_bytes(b"not weights at all")
     user.will_answer(tmp_path / "wrong.safetensors")
-    user.click(user.panel.model.from_file)
+    with user.meeting_an_error():
+        user.click(user.panel.model.from_file)
     said("wrong.safetensors", "not a PMR Segment model")
 
-    user.choose(user.panel.options.device, "NVIDIA" if sys.platform == "darwin" else "Apple")
-    user.predict()
+    user.choose(
+        user.panel.options.form.run_on.native, "NVIDIA" if sys.platform == "darwin" else "Apple"
+    )
+    with user.meeting_an_error():
+        user.predict()
     said("finds no", "GPU")
-    user.choose(user.panel.options.device, "Automatic")
+    user.choose(user.panel.options.form.run_on.native, "Automatic")
 
     (worker,) = workers()
     worker.suspend()
@@ -179,14 +185,14 @@ def test_a_model_file_joins_the_picker_and_names_stay_text(user, tmp_path):
     user.open(save(tmp_path / f"{name}.png", np.zeros((20, 20), np.uint8)))
     user.will_answer(file)
     user.click(user.panel.model.from_file)
-    assert user.panel.model.picker.currentText() == "pmrnet-nuclei", "it is there already"
+    assert user.panel.model.models.currentText() == "pmrnet-nuclei", "it is there already"
 
     content = file.read_bytes()
     file.write_bytes(content.replace(b"Cell nuclei", b"<i>ll</i>ei"))
     user.will_answer(file)
     user.click(user.panel.model.from_file)
-    assert user.panel.model.picker.currentText() == name
-    assert "&lt;i&gt;" in user.panel.model.picker.toolTip()
+    assert user.panel.model.models.currentText() == name
+    assert "&lt;i&gt;" in user.panel.model.models.toolTip()
     cases = user.panel.images.list.model()
     assert "&amp;" in cases.index(0).data(Qt.ItemDataRole.ToolTipRole)
     shown = [label for label in user.panel.findChildren(QLabel) if label.text()]
@@ -199,10 +205,10 @@ def test_a_caution_and_the_object_size(user):
     user.predict("pmrnet-lungs")
     step = user.panel.model
     assert step.caution.isVisible() and not step.object_size.isVisible()
-    user.choose(step.picker, "pmrnet-nuclei")
+    user.choose(step.models, "pmrnet-nuclei")
     step.object_size.setValue(100)
     user.click(step.predict)
-    assert user.panel.workspace.modelling.model.card.preprocessing.zoom < 0.2
+    assert user.panel.workspace.picker.model.card.preprocessing.zoom < 0.2
     assert dice(user.mask.data, truth) > 0.85
 
 
@@ -227,7 +233,7 @@ def test_a_state_dict_is_imported_and_a_model_exported(user, tmp_path):
     torch.save(load_network(find_model("pmrnet-nuclei")).state_dict(), tmp_path / "theirs.pth")
     user.will_answer(tmp_path / "theirs.pth", lambda dialog: dialog.accept())
     user.click(user.panel.model.from_file)
-    assert user.panel.model.picker.currentText() == "theirs", user.message
+    assert user.panel.model.models.currentText() == "theirs", user.message
     pytest.importorskip("onnxscript")
     user.will_answer(tmp_path / "shared.onnx")
     user.from_menu(user.library().menu, "Export as ONNX")

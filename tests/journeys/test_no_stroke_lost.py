@@ -58,6 +58,7 @@ def test_masks_are_saved_after_the_panel_is_closed(user):
 
 
 def test_each_of_our_tools_is_one_undo_step(user):
+    user.choose(user.panel.model.models, "pmrnet-nuclei")
     user.stroke()
     painted = user.mask.data.copy()
     user.predict()
@@ -143,7 +144,7 @@ def unreachable(folder):
 def test_a_failing_disk_is_visible_and_loses_nothing(user):
     user.stroke()
     user.wait_for_autosave()
-    with unreachable(user.review.open.files.folder):
+    with unreachable(user.review.open.store.path):
         stroke = user.stroke(offset=50)
         wait_until(lambda: "could not be" in user.message and "still here" in user.message)
         user.go_to(1)
@@ -163,7 +164,8 @@ def test_read_only_images_ask_for_a_work_folder(start, tmp_path):
     (tmp_path / "mine").mkdir()
     images.chmod(0o555)
     user = start()
-    user.open(images)
+    with user.meeting_an_error():
+        user.open(images)
     assert "choose a folder" in user.message and len(user.viewer.layers) == 1
     user.will_answer(tmp_path / "mine")
     user.click(user.panel.message.work_folder)
@@ -179,10 +181,12 @@ def test_read_only_images_ask_for_a_work_folder(start, tmp_path):
 def test_a_second_viewer_is_told_and_changes_nothing(user, start, cells):
     stroke = user.stroke()
     second = start()
-    second.open(cells / "images")
+    with second.meeting_an_error():
+        second.open(cells / "images")
     assert "another window" in second.message
     assert "mask" not in second.viewer.layers and not second.panel.correct.approve.isEnabled()
-    second.predict()
+    with second.meeting_an_error():
+        second.predict()
     assert "another window" in second.message
     user.close()
     second.go_to(0)

@@ -28,14 +28,14 @@ user.click(panel.correct.approve)
 assert user.review.index == 1
 assert dice(user.mask.data, cell_image(1)[1]) > 0.85, "the next image needs no click"
 
-user.learn_for(3)
+user.learn_for(600)
 user.click(panel.improve.improve)
-wait_until(lambda: panel.improve.progress.bar.value() > 0)
-assert panel.improve.progress.stop.isVisible()
+wait_until(lambda: panel.workspace.finetuning.curves.loss and panel.improve.progress.isVisible())
 stroke = user.stroke()
+user.click(panel.improve.progress.stop)
 wait_until(lambda: not user.review.jobs.running)
 assert "Unchecked" in panel.improve.verdict.text(), user.message
-assert panel.model.picker.currentText() == "pmrnet-nuclei", "the user decides"
+assert panel.model.models.currentText() == "pmrnet-nuclei", "the user decides"
 
 user.predict("pmrnet-nuclei-improved")
 assert user.review.open.record.model.name == "pmrnet-nuclei-improved"
@@ -48,8 +48,8 @@ wait_until(lambda: not psutil.Process().children())
 
 user = Clinician()
 user.open(folder)
-assert [record.status for record in user.review.worklist.records] == ["approved", "edited", "new"]
-assert user.panel.model.picker.currentText() == "pmrnet-nuclei-improved"
+assert [record.status for record in user.review.project.records] == ["approved", "edited", "new"]
+assert user.panel.model.models.currentText() == "pmrnet-nuclei-improved"
 np.testing.assert_array_equal(user.mask.data, edited)
 user.go_to(0)
 np.testing.assert_array_equal(user.mask.data, approved)

@@ -92,7 +92,7 @@ def test_packed_probabilities_give_the_likeliest_label(logits):
     assert (
         (probabilities.labels_at(packed, 0.2) > 0) >= (probabilities.labels_at(packed, 0.8) > 0)
     ).all()
-    assert 0 <= probabilities.doubt(packed) <= 1
+    assert 0 <= probabilities.uncertainty_of(packed) <= 1
 
 
 def test_unsure_is_a_near_thing_between_any_two_labels():
@@ -100,9 +100,9 @@ def test_unsure_is_a_near_thing_between_any_two_labels():
     assert probabilities.unsure(probabilities.packed(logits)).tolist() == [
         [False, True, True, True, False]
     ]
-    assert probabilities.doubt(probabilities.packed(logits * 0.1)) > probabilities.doubt(
-        probabilities.packed(logits)
-    )
+    assert probabilities.uncertainty_of(
+        probabilities.packed(logits * 0.1)
+    ) > probabilities.uncertainty_of(probabilities.packed(logits))
 
 
 def test_the_largest_unsure_place_comes_first():

@@ -3,8 +3,9 @@
 import time
 
 from pmrseg.session.exchange import export_masks
+from pmrseg.session.models.choice import ModelPicker
 from pmrseg.session.models.finetuning import Finetuning
-from pmrseg.session.models.prediction import Modelling
+from pmrseg.session.models.prediction import Predicting
 from pmrseg.session.review import Review
 
 PATIENCE_SECONDS = 200
@@ -15,15 +16,15 @@ class User:
         self.review = Review()
         self.review.open_paths([folder])
         self.settle()
-        self.modelling = self.finetuning = None
+        self.predicting = self.finetuning = None
 
     def __enter__(self):
         return self
 
     def __exit__(self, *error):
         self.review.put_away()
-        if self.modelling:
-            self.modelling.close()
+        if self.predicting:
+            self.predicting.close()
 
     @property
     def mask(self):
@@ -49,9 +50,9 @@ class User:
         self.settle()
 
     def predict(self, model):
-        self.modelling = self.modelling or Modelling(self.review)
-        self.modelling.choose(model)
-        self.modelling.predict()
+        self.predicting = self.predicting or Predicting(self.review, ModelPicker(self.review))
+        self.predicting.picker.choose(model)
+        self.predicting.predict()
         self.settle()
 
     def save(self):
@@ -61,7 +62,7 @@ class User:
         self.review.open.approve([0])
 
     def start_improving(self, **options):
-        self.finetuning = self.finetuning or Finetuning(self.review, self.modelling)
+        self.finetuning = self.finetuning or Finetuning(self.review, self.predicting)
         self.finetuning.options = self.finetuning.options.model_copy(update=options)
         self.finetuning.start()
 
@@ -74,5 +75,6 @@ class User:
         return self.finetuning.trial.new.name
 
     def export(self, folder):
-        export_masks(self.review, self.review.worklist.cases, folder, "png", lambda count: False)
+        rows = range(len(self.review.project.cases))
+        export_masks(self.review, rows, folder, "png", lambda count: False)
         self.settle()

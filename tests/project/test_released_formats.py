@@ -1,32 +1,29 @@
-"""Work and models as formats 1 to 3 store them. These must open in every later release."""
+"""Projects of formats 1 to 3 and cards of formats 1 and 2 must open in every later release.
 
+Each archive in released/ was written by the commit that it is named after, from simulated images.
+It holds a project, the small model that predicted it, and the arrays that its window held.
+"""
+
+import csv
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
-from pmrseg.core.classes import Classes
+import pmrseg
 from pmrseg.core.probabilities import labels_at
-from pmrseg.io.listing import list_cases
 from pmrseg.models.card import ModelCard
-from pmrseg.project.case_files import CaseFiles
 from pmrseg.project.history import History
-from pmrseg.project.record import CaseRecord
-from pmrseg.project.saved import Saved, Source
-from pmrseg.project.work_folder import Places, WorkFolder
-from samples import dicom_series, phantom, save
+from pmrseg.project.project import Project
+from pmrseg.project.provenance import Provenance
+from pmrseg.project.storage.case_store import Layer
+from pmrseg.session.editing.replacing import restore_version
+from samples import dice, shared
+from work import learned_from, stored
 
-RECORD = {
-    "status": "edited",
-    "approved": [0, 3],
-    "note": "check slice 4",
-    "flagged": True,
-    "model": {"name": "mine", "id": "abc", "classes": ["lung"]},
-    "image": {"files": 0, "pixels": 4251133697},
-    "axes": None,
-    "channel": None,
-}
 CARD = {
     "format_version": 1,
     "id": "abc",
@@ -61,15 +58,6 @@ CARD_2 = CARD | {
     "learned": ["0000beef"],
     "held_back": ["0000cafe"],
 }
-RECORD_2 = RECORD | {"parts": [{"plane": 1, "corners": [[0, 0], [0, 5.5], [5, 5]]}]}
-RECORD_3 = RECORD_2 | {
-    "numbered": True,
-    "threshold": 0.35,
-    "doubt": 0.25,
-    "effort": {"time": 1.8e9, "changed": 0.125, "model": "mine"},
-    "spacing_mm": [2.0, 0.5, 0.5],
-}
-CLASSES_2 = {"names": ["rim", "cup"], "colours": ["#00ff00", "#ff00ff"]}
 CASE = {"files": ["a.png"], "name": "a.png", "stem": "a", "key": "a.png", "series_uid": ""}
 HISTORY_2 = {
     "rival": "def",
@@ -81,31 +69,87 @@ HISTORY_2 = {
 }
 
 
-def test_a_series_finds_its_work(tmp_path):
-    folder = dicom_series(tmp_path, phantom()) / "pmrseg-work/cases/series-e4c9205f0a7c"
-    folder.mkdir(parents=True)
-    (folder / "case.json").write_text(json.dumps(RECORD))
-    tifffile.imwrite(folder / "mask.tif", phantom(), photometric="minisblack")
-    (case,) = list_cases([tmp_path]).cases
-    saved = Saved.read(Source.read(case), CaseFiles(Places().case_folder(case)))
-    assert not saved.trouble
-    assert saved.record.model_dump(mode="json").items() >= RECORD.items()
-    np.testing.assert_array_equal(saved.mask, phantom())
+@pytest.fixture(params=["030c8cd", "7c0cee9", "5e68f18"])
+def released(request, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("released") / f"{request.param}.zip", tmp_path)
+    return tmp_path
 
 
-@pytest.mark.parametrize(
-    ("kind", "stored"),
-    [
-        (ModelCard, CARD),
-        (ModelCard, CARD_2),
-        (CaseRecord, RECORD_2),
-        (CaseRecord, RECORD_3),
-        (Classes, CLASSES_2),
-        (History, HISTORY_2),
-    ],
-)
-def test_every_field_is_kept(kind, stored):
-    assert kind.model_validate(stored).model_dump(mode="json", exclude_unset=True) == stored
+def test_a_released_project_opens_whole_and_stays_so_once_it_is_saved(released, opened):
+    expected, study = np.load(released / "expected.npz"), released / "study"
+    for row in range(6):
+        for note in ("", " again"):
+            review = opened(study, row)
+            case, name = review.open, review.open.source.case.stem
+            assert not case.warnings and not review.project.damage
+            np.testing.assert_array_equal(case.scan.pixels, expected[f"{name} image"])
+            np.testing.assert_array_equal(case.mask, expected[name])
+            prediction = stored(case.store, Layer.PREDICTION)
+            np.testing.assert_array_equal(prediction, expected[f"{name} prediction"])
+            brushed = case.live.provenance == Provenance.BRUSH
+            np.testing.assert_array_equal(brushed, case.mask == 2)
+            assert case.record.classes[1] == "cell" and case.record.model.name == "mine"
+            was_edited = name not in ("predicted", "skipped")
+            assert case.record.flagged == was_edited
+            assert case.record.note == ("København" if was_edited else "") + note
+            assert case.record.approved == (
+                (0,) if name in ("approved", "sagittal", "series") else ()
+            )
+            case.annotate(note=f"{case.record.note} again")
+    statuses = [record.status for record in Project.open([study]).records]
+    assert statuses == ["approved", "edited", "predicted", "edited", "edited", "skipped"]
+    assert json.loads((study / "pmrseg-work/project.json").read_text())["format_version"] == 4
+
+    review = opened(study)
+    assert len(learned_from(review.project)) == 3
+    restore_version(review.open, review.open.store.versions.listed()[-1])
+    np.testing.assert_array_equal(review.open.mask, expected["approved prediction"])
+
+
+def test_a_released_model_gives_its_mask(released):
+    expected = np.load(released / "expected.npz")
+    mask = pmrseg.load_model(released / "mine.safetensors").predict(expected["predicted image"])
+    assert dice(mask, expected["predicted prediction"]) > 0.99
+
+
+def test_the_sample_of_format_3_measures_and_predicts_as_it_did(tmp_path, opened):
+    def rows(folder):
+        with (folder / "measurements.csv").open(encoding="utf-8-sig") as file:
+            return list(csv.DictReader(file))
+
+    sample = shutil.copytree(
+        shared("released/5e68f18"), tmp_path / "s", copy_function=shutil.copyfile
+    )
+    for path in (sample, *sample.rglob("*")):
+        path.chmod(0o755)
+    pmrseg.measure_files(sample / "study", tmp_path / "before")
+    for row in range(6):
+        case = opened(sample / "study", row).open
+        assert not case.warnings
+        case.annotate(note=f"{case.record.note}.")
+    opened(sample / "study")
+    pmrseg.measure_files(sample / "study", tmp_path / "after")
+    for was, now, later in zip(
+        *map(rows, (sample, tmp_path / "before", tmp_path / "after")), strict=True
+    ):
+        assert was.items() <= now.items() and now == later
+    image = pmrseg.read_image(sample / "study/predicted.png")
+    mask = pmrseg.load_model(sample / "finetuned.safetensors").predict(image)
+    assert dice(mask, np.load(sample / "finetuned_on_predicted.npy")) > 0.99
+
+
+@pytest.mark.parametrize(("kind", "fields"), [(ModelCard, CARD), (ModelCard, CARD_2)])
+def test_every_field_is_kept(kind, fields):
+    assert kind.model_validate(fields).model_dump(mode="json", exclude_unset=True) == fields
+
+
+def test_a_released_history_is_read():
+    history = History.model_validate(HISTORY_2)
+    assert (history.reference, history.cases[0].case.key, history.verdict.new) == (
+        "def",
+        "a.png",
+        0.75,
+    )
 
 
 def test_stored_probabilities_keep_their_meaning():
@@ -114,15 +158,14 @@ def test_stored_probabilities_keep_their_meaning():
     assert labels_at(probabilities, 0.9).tolist() == [0, 0, 0, 3, 2]
 
 
-def test_a_mask_of_many_objects_from_format_2_opens_as_numbered(tmp_path):
-    numbers = np.arange(100, dtype=np.uint8).reshape(10, 10)
-    (case,) = list_cases([save(tmp_path / "a.png", numbers)]).cases
-    (files := CaseFiles(Places().case_folder(case))).write("mask", numbers)
-    assert Saved.read(Source.read(case), files).record.numbered
+def test_a_mask_of_many_objects_from_format_2_opens_as_numbered(released, opened):
+    numbers = np.arange(48 * 64, dtype=np.uint16).reshape(48, 64)
+    tifffile.imwrite(released / "study/pmrseg-work/cases/edited.png/mask.tif", numbers)
+    assert opened(released / "study/edited.png").open.record.instance_label == 1
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_an_older_project_becomes_one_of_format_3(tmp_path, version):
-    (tmp_path / "project.json").write_text(json.dumps({"format_version": version}))
-    WorkFolder(tmp_path).release()
-    assert json.loads((tmp_path / "project.json").read_text()) == {"format_version": 3}
+def test_an_unknown_key_in_an_old_record_loses_nothing(released, opened):
+    path = released / "study/pmrseg-work/cases/approved.png/case.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"colour": "red"}))
+    record = opened(released / "study/approved.png").open.record
+    assert (record.status, record.note) == ("approved", "København")

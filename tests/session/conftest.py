@@ -1,34 +1,43 @@
-import time
-
 import pytest
 
-from pmrseg.session.review import Review
+from pmrseg.session.editing.editor import Editor
+from pmrseg.session.editing.instances import InstanceTools
+from pmrseg.session.editing.tools import CorrectionTools
+from pmrseg.session.models.choice import ModelPicker
+from pmrseg.session.models.finetuning import Finetuning
+from pmrseg.session.models.prediction import Predicting
+
+
+class Bench:
+    """All that a workspace has around a review."""
+
+    def __init__(self, review):
+        self.review, self.picker = review, ModelPicker(review)
+        self.predicting = Predicting(review, self.picker)
+        self.finetuning = Finetuning(review, self.predicting)
+        self.learn_for(steps=2)
+        editor = Editor(review)
+        self.tools = CorrectionTools(review, self.predicting, editor)
+        self.instances = InstanceTools(review, self.predicting, editor)
+
+    def learn_for(self, steps):
+        changes = {"steps": steps, "crop_px": 64}
+        self.finetuning.options = self.finetuning.options.model_copy(update=changes)
 
 
 @pytest.fixture
-def settle():
-    def run_jobs(review):
-        while review.jobs.running:
-            review.tick()
-            time.sleep(0.002)
+def bench(opened):
+    """Opens a folder with models and tools, as a new window would."""
+    made = []
 
-    return run_jobs
+    def start(folder, model=None, index=0):
+        if made:
+            made[-1].predicting.close()
+        opened(folder, index, prepare=lambda review: made.append(Bench(review)))
+        if model:
+            made[-1].picker.choose(model)
+        return made[-1]
 
-
-@pytest.fixture
-def opened(settle):
-    """Opens a folder as the panel does, after closing what it opened before."""
-    reviews = [Review()]
-
-    def open_folder(folder, index=0):
-        reviews[-1].close_case()
-        reviews.append(review := Review())
-        review.open_paths([folder])
-        settle(review)
-        if review.index != index:
-            review.go_to(index)
-            settle(review)
-        return review
-
-    yield open_folder
-    reviews[-1].close_case(discard=True)
+    yield start
+    for each in made:
+        each.predicting.close()

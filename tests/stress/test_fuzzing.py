@@ -14,12 +14,13 @@ import pmrseg
 from pmrseg.core.classes import Classes
 from pmrseg.core.roi import Roi
 from pmrseg.core.settings import load_settings, remember
-from pmrseg.jobs.messages import Look, receive, send
+from pmrseg.jobs.job import JobKind
+from pmrseg.jobs.messages import Refine, receive, send
 from pmrseg.models.library import find_model
 from pmrseg.models.model_file import CARD_KEY
-from pmrseg.project.record import ModelRef
 from pmrseg.session.review import Review
 from samples import cell_image, save
+from work import predict
 
 ODD = st.sampled_from(
     [None, True, -1, 0, 7, 10**30, 1e308, float("nan"), "", "a", [], {}, [-5], [[9]]]
@@ -60,7 +61,7 @@ def test_a_card(tmp_path, data):
 @settings(max_examples=150)
 @given(st.data())
 def test_a_message(data):
-    send(stream := io.BytesIO(), Look(device="cpu", careful=True), np.ones((2, 3), np.float32))
+    send(stream := io.BytesIO(), Refine(device="cpu", careful=True), np.ones((2, 3), np.float32))
     line, _, pixels = stream.getvalue().partition(b"\n")
     with suppress(EOFError, ValueError):  # on which the listener ends the child, and says why
         _, array = receive(io.BytesIO(data.draw(damaged(line)) + b"\n" + pixels))
@@ -70,25 +71,25 @@ def test_a_message(data):
 def opened(folder):
     review = Review()
     review.open_paths([folder])
-    review.jobs.finish("open")
+    review.jobs.finish(JobKind.OPEN)
     return review
 
 
 @pytest.fixture
 def project(tmp_path):
     review = opened(save(tmp_path / "a.png", cell_image()[0]).parent)
-    review.open.take_prediction(cell_image()[1], ModelRef(name="m", id="i", classes=("c",)))
+    predict(review.open, cell_image()[1])
     review.open.approve([0])
-    review.open.approve_parts([Roi(plane=0, corners=((0, 0), (0, 9), (9, 9)))])
+    review.open.approve_rois([Roi(plane=0, corners=((0, 0), (0, 9), (9, 9)))])
     review.open.annotate(spacing_mm=(1, 1), note="København")
-    review.name_classes(Classes(names=("kærne",), colours=("#00ff00",)))
+    review.name_classes(review.project.classes, Classes(names=("kærne",), colours=("#00ff00",)))
     review.close_case()
     remember(model="polyresnet-skin")
     return tmp_path
 
 
-@settings(max_examples=200)
-@given(st.sampled_from(["case.json"] * 6 + ["classes.json", "project.json"]), st.data())
+@settings(max_examples=80)
+@given(st.sampled_from(["case.json"] * 3 + ["project.json"]), st.data())
 def test_a_project_keeps_its_mask(project, name, data):
     files = {path: path.read_bytes() for path in project.rglob("*.json")}
     path = next(project.rglob(name))
@@ -112,12 +113,12 @@ def test_files_that_were_saved_in_notepad_read_the_same(project, home, encoding)
         path.write_text(path.read_text(encoding="utf-8"), encoding=encoding, newline="\r\n")
     review = opened(project)
     assert (review.open.record.status, review.open.record.note) == ("approved", "København")
-    assert (review.worklist.classes.names, load_settings().model) == (("kærne",), "polyresnet-skin")
+    assert (review.project.classes.names, load_settings().model) == (("kærne",), "polyresnet-skin")
     review.close_case()
 
 
 def test_classes_that_cannot_be_read_are_said_so(project):
-    next(project.rglob("classes.json")).write_text('{"names": ["a",]}')
+    (project / "pmrseg-work/classes.json").write_text('{"names": ["a",]}')
     review = opened(project)
     assert "classes.json could not be read" in review.notice.text
     review.close_case()

@@ -9,9 +9,8 @@ import numpy as np
 import psutil
 from qtpy.QtWidgets import QApplication
 
-from pmrseg.project.case_files import CaseFiles
-from pmrseg.project.work_folder import Places
 from samples import cell_folders, cell_image, dice, save, workers
+from work import stored
 
 CASES = 8
 KEYS = ["G", "Shift+G", "N", "Shift+N", "PageUp", "PageDown", "W", "Shift+W", "Shift+F", ",", "."]
@@ -47,10 +46,10 @@ def test_a_random_walk_loses_no_edit_and_puts_none_on_another_case(user, tmp_pat
     def click_to_fix():
         place = rng.randrange(96), rng.randrange(128)
         if not review.unsettled() and user.mask.data[place] < 2:
-            user.panel.workspace.correcting.fix(place, 1)
+            user.panel.workspace.tools.fix(place, 1)
 
     def switch_model():
-        user.panel.workspace.modelling.choose(rng.choice(["pmrnet-nuclei", "polyresnet-nuclei"]))
+        user.panel.workspace.picker.choose(rng.choice(["pmrnet-nuclei", "polyresnet-nuclei"]))
 
     def delete_the_layer():
         user.viewer.layers.remove("mask")
@@ -69,8 +68,8 @@ def test_a_random_walk_loses_no_edit_and_puts_none_on_another_case(user, tmp_pat
         assert review.notice.level != "error", review.notice.text
         assert marks(user.mask.data, review.index) == painted[review.index], action.__name__
     user.close()
-    for row, case in enumerate(review.worklist.cases):
-        assert marks(CaseFiles(Places().case_folder(case)).read("mask"), row) == painted[row]
+    for row, store in enumerate(review.project.stores):
+        assert marks(stored(store), row) == painted[row]
     assert min(map(len, painted.values())) > 10
 
 

@@ -3,7 +3,9 @@
 Each command imports what it needs, so that `--help` answers at once.
 """
 
+import io
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -55,6 +57,14 @@ Framing = Annotated[
 Labels = Annotated[
     Literal["classes", "instances"] | None, Option(help="What the masks' numbers are.")
 ]
+
+
+@app.callback()
+def _start() -> None:
+    # On Windows a redirected stream has a code page, which cannot hold every file's name.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 @app.command()

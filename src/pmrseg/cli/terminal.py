@@ -22,6 +22,7 @@ _LOG_SECONDS = 10
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
+    """End the command with one sentence and exit status 1, if anything fails."""
     from pmrseg.core.errors import sentence
 
     try:
@@ -33,7 +34,7 @@ def plain_errors() -> Iterator[None]:
 
 @contextmanager
 def working(label: str) -> Iterator[OnProgress]:
-    """A progress bar in a terminal, and otherwise a line now and then, as for a log."""
+    """Show a progress bar in a terminal, and otherwise print a line now and then."""
     from rich.console import Console
     from rich.progress import Progress as Bar
 
@@ -65,7 +66,8 @@ def stopped_by_ctrl_c(on_progress: OnProgress) -> Iterator[OnProgress]:
         on_progress(progress)
         if stopped.is_set():
             raise pmrseg.Stopped
-        if not began and (began := progress.loss is not None):
+        if not began and progress.loss is not None:
+            began = True
             signal.signal(signal.SIGINT, stop)
 
     try:
@@ -75,6 +77,7 @@ def stopped_by_ctrl_c(on_progress: OnProgress) -> Iterator[OnProgress]:
 
 
 def report(trained: Trained) -> None:
+    """Print what was trained, and its verdict."""
     verdict = trained.verdict
     print(f"Wrote {trained.path}, trained on {trained.card.training_data[-1].images} images.")
     if verdict:
@@ -89,6 +92,7 @@ def finish_with(dataset: Dataset) -> None:
 
 
 def finish(remarks: Sequence[str], problems: Sequence[str]) -> None:
+    """Print remarks and problems. Any problem makes the exit status 1."""
     for line in (*remarks, *problems):
         print(line, file=sys.stderr)
     if problems:

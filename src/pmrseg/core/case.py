@@ -8,6 +8,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Case:
+    """The files of one image, and the names by which it is known."""
+
     files: tuple[Path, ...]  # several for a DICOM series, all in one folder
     name: str  # what the user sees: its path below the folder that was opened
     stem: str  # where its mask goes below an output folder, less the extension
@@ -19,15 +21,16 @@ class Case:
         return self.files[0].parent
 
     def about(self, sentence: str) -> str:
-        """A sentence that is sure to name this case."""
+        """Return a sentence with this case's name in front, unless it names the case already."""
         return sentence if self.name in sentence else f"{self.name}: {sentence}"
 
 
 def common_folder(cases: Iterable[Case]) -> Path:
+    """Return the deepest folder that holds all of the cases."""
     return Path(os.path.commonpath({case.folder for case in cases} or {Path()}))
 
 
 def sub_folder(case: Case, root: Path) -> str:
-    """The folder directly below `root` that holds a case, if one does."""
+    """Return the folder directly below `root` that holds a case, or "" if none does."""
     below = case.folder.relative_to(root).parts
     return str(root / below[0]) if below else ""

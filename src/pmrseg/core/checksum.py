@@ -10,10 +10,12 @@ _BLOCK_BYTES = 2**24
 
 
 def array_checksum(array: np.ndarray) -> int:
+    """Return the CRC-32 of an array's values."""
     return deflate_crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
 
 
 def files_checksum(paths: Iterable[Path]) -> int:
+    """Return the CRC-32 of some files' contents, one after another."""
     checksum = 0
     for path in paths:
         with path.open("rb") as file:

@@ -71,6 +71,16 @@ class Classes(Record):
         with explained(ModelError, f"A project holds at most {MAX_PROJECT_CLASSES} classes"):
             return Classes(names=tuple(names), colours=tuple(colours))
 
+    def shares_a_name(self, other: Classes) -> bool:
+        """Return whether any class is in both lists, which are then about the same task."""
+        return any(self.label_of(name) for name in other.names)
+
+    def including_related(self, other: Classes) -> Classes:
+        """Do `including`, unless the other classes belong to another task."""
+        if self.names and not self.shares_a_name(other):
+            return self
+        return self.including(other)
+
 
 def _unused_colour(choices: list[str], taken: list[str]) -> str:
     unused = [colour for colour in (*choices, *LABEL_COLOURS) if colour not in taken]

@@ -44,6 +44,13 @@ class WorkerError(PmrsegError):
 class InternalError(PmrsegError):
     """A bug, whose traceback is in the log already."""
 
+    LEAD = "PMR Segment met a fault of its own"
+
+    @classmethod
+    def is_in(cls, text: str) -> bool:
+        """Return whether some text reports a bug."""
+        return cls.LEAD in text
+
 
 class UnfamiliarImage(UserWarning):
     """An image is far from what the model learned from."""
@@ -84,7 +91,7 @@ def for_user(error: BaseException) -> PmrsegError:
         return PmrsegError(f"That did not work: {cause(error)}.")
     log_exception(error)
     return InternalError(
-        f"PMR Segment met a fault of its own ({type(error).__name__}). "
+        f"{InternalError.LEAD} ({type(error).__name__}). "
         f"Please send {log_path()} to its developers."
     )
 

@@ -1,4 +1,4 @@
-"""What a model believes of each pixel, packed into one whole number.
+"""A model's probabilities for each pixel, packed into one whole number.
 
 The low byte is the log-odds of the likeliest class against the background, in sixteenths above
 127. With several classes, the next five bits are that class less one, and the top three say how
@@ -20,7 +20,7 @@ _PLACES_ACROSS, _MOST_PLACES = 16, 30
 
 
 def packed(logits: np.ndarray) -> np.ndarray:
-    """From (classes, H, W) logits, the background's being 0."""
+    """Pack (classes, H, W) logits, whose background is 0, into (H, W) uint8 or uint16."""
     best = logits.max(0) if len(logits) > 1 else logits[0]
     probabilities = np.empty(best.shape, np.uint8)
     for start in range(0, len(best), _ROWS_AT_ONCE):  # which stay in the processor's cache
@@ -38,11 +38,12 @@ def packed(logits: np.ndarray) -> np.ndarray:
 
 
 def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    """Return the log-odds of each pixel's likeliest class against the background."""
     return (probabilities.astype(np.uint8) - np.float32(_EVEN)) / _STEPS
 
 
 def labels_at(probabilities: np.ndarray, threshold: float = 0.5) -> np.ndarray:
-    """uint8 labels where the likeliest class has more than this chance against the background."""
+    """Return uint8 labels: the likeliest class, where its probability is above `threshold`."""
     marked = _above(probabilities, math.log(threshold / (1 - threshold))).view(np.uint8)
     if probabilities.dtype == np.uint8:
         return marked
@@ -50,20 +51,20 @@ def labels_at(probabilities: np.ndarray, threshold: float = 0.5) -> np.ndarray:
 
 
 def as_decided(probabilities: np.ndarray, decided: np.ndarray) -> np.ndarray:
-    """What a person decided is sure."""
+    """Return the probabilities with full certainty wherever a person has decided."""
     return np.where(decided, np.uint8(255), probabilities)
 
 
 def unsure(probabilities: np.ndarray) -> np.ndarray:
-    """Where the model's choice, of a class or of the background, has under 80% against the next."""
+    """Return where the model's first choice has less than 80% against its second."""
     between = _above(probabilities, -_UNSURE) & ~_above(probabilities, _UNSURE)
     if probabilities.dtype == np.uint8:
         return between
     return between | (_above(probabilities, 0) & (probabilities >> _CLOSENESS >= 7 - 2 * _UNSURE))
 
 
-def doubt(probabilities: np.ndarray) -> float:
-    """One less the Dice that the model expects of its own mask. 1 if it found nothing."""
+def uncertainty_of(probabilities: np.ndarray) -> float:
+    """Return one minus the Dice that the model expects of its own mask, or 1 if that is empty."""
     sample = probabilities.reshape(-1)[:: probabilities.size // _SAMPLES | 1].astype(np.uint8)
     counts = np.bincount(sample, minlength=256)
     expected = counts / (1 + np.exp(-log_odds(np.arange(256))))
@@ -71,21 +72,24 @@ def doubt(probabilities: np.ndarray) -> float:
     return float(1 - 2 * expected[marked].sum() / max(expected[1:].sum() + counts[marked].sum(), 1))
 
 
-def unsure_places(doubtful: np.ndarray) -> list[tuple[int, ...]]:
-    """A pixel of each place where many are doubtful, the worst first."""
-    side = max(8, max(doubtful.shape[-2:]) // _PLACES_ACROSS)
-    cells = doubtful
+def unsure_places(is_unsure: np.ndarray) -> list[tuple[int, ...]]:
+    """Return one pixel of each place where many are unsure, the worst place first.
+
+    The places are squares of a grid. The neighbours of one that is listed are left out.
+    """
+    side = max(8, max(is_unsure.shape[-2:]) // _PLACES_ACROSS)
+    counts = is_unsure
     for axis in (-1, -2):
-        cells = np.add.reduceat(cells, range(0, cells.shape[axis], side), axis, np.int32)
+        counts = np.add.reduceat(counts, range(0, counts.shape[axis], side), axis, np.int32)
     places: list[tuple[int, ...]] = []
-    least = max(cells.max() / 5, 1)
-    while cells.max() >= least and len(places) < _MOST_PLACES:
-        *plane, row, column = index = np.unravel_index(cells.argmax(), cells.shape)
-        corner = np.array([row, column]) * side
-        pixels = np.argwhere(doubtful[*plane][corner[0] :, corner[1] :][:side, :side])
-        middle = pixels[np.abs(pixels - pixels.mean(0)).sum(1).argmin()]
-        places.append(tuple(map(int, (*plane, *(corner + middle)))))
-        cells[tuple(slice(max(n - 1, 0), n + 2) for n in index)] = 0
+    least = max(counts.max() / 5, 1)
+    while counts.max() >= least and len(places) < _MOST_PLACES:
+        square = np.unravel_index(counts.argmax(), counts.shape)
+        plane, (top, left) = square[:-2], np.multiply(square[-2:], side)
+        pixels = np.argwhere(is_unsure[plane][top : top + side, left : left + side])
+        row, column = pixels[np.abs(pixels - pixels.mean(0)).sum(1).argmin()]
+        places.append(tuple(int(n) for n in (*plane, top + row, left + column)))
+        counts[tuple(slice(max(n - 1, 0), n + 2) for n in square)] = 0
     return places
 
 

@@ -6,25 +6,27 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Progress:
+    """How far some work has come, from 0 to 1. Training adds its latest figures."""
+
     fraction: float
     loss: float | None = None
-    dice: float | None = None  # on the held-back cases, if they were scored just now
+    dice: float | None = None  # on the validation cases, if they were scored just now
 
 
 type OnProgress = Callable[[Progress], None]
 
 
 def ignore_progress(progress: Progress) -> None:
-    """The callback of a caller that does not watch."""
+    """Do nothing, for a caller that does not watch."""
 
 
 def each[T](items: Collection[T], on_progress: OnProgress) -> Iterator[T]:
-    """The items, with a report before each."""
+    """Yield the items, and report progress before each."""
     for done, item in enumerate(items):
         on_progress(Progress(done / len(items)))
         yield item
 
 
 def subrange(on_progress: OnProgress, index: int, count: int) -> OnProgress:
-    """The callback for one of `count` equal parts of some work."""
+    """Return the callback for one of `count` equal stages of some work."""
     return lambda progress: on_progress(Progress((index + progress.fraction) / count))

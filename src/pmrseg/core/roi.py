@@ -1,4 +1,4 @@
-"""A drawn part of one plane."""
+"""A region of interest (ROI), which the panel calls a part."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -8,11 +8,13 @@ from pmrseg.core.record import Record
 
 
 class Roi(Record):
+    """A polygon that was drawn on one plane."""
+
     plane: int  # from 0, in storage order
     corners: tuple[tuple[float, float], ...] = Field(min_length=3)  # a polygon's (row, column)
 
     def inside(self, shape: tuple[int, ...]) -> np.ndarray:
-        """Which pixels of an (H, W) plane it covers."""
+        """Return which pixels of an (H, W) plane the polygon covers."""
         image = Image.new("L", (shape[1], shape[0]))
         ImageDraw.Draw(image).polygon([(round(x), round(y)) for y, x in self.corners], fill=1)
         return np.asarray(image).view(bool)

@@ -1,27 +1,41 @@
-"""What is remembered for one user, and where."""
+"""What is remembered for one user, across all projects."""
 
-import json
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from pmrseg.core.files import write_atomically
+from pmrseg.core.backed_up import describe_damage, read_with_backup, set_aside, write_with_backup
+from pmrseg.core.files import require_writable
 from pmrseg.core.home import home as home
+from pmrseg.core.record import Record
 
 
-class Settings(BaseModel):
-    model: str = "pmrnet-vessels"
+class Settings(Record):
+    model: str = "pmrnet-vessels"  # for a project that has not chosen one
     trial: str = ""  # the newest model that was improved here
-    work_homes: dict[Path, Path] = {}  # for a folder of images, where its work goes instead
+    work_homes: dict[str, str] = {}  # noqa: RUF012 - for a folder of images, where its work goes
 
 
 def load_settings() -> Settings:
-    try:
-        return Settings.model_validate(json.loads((home() / "settings.json").read_bytes()))
-    except FileNotFoundError, ValueError:
-        return Settings()
+    """Return the settings, from their backup if their file is damaged."""
+    return read_with_backup(Settings, _path(), check_backup=False)[0] or Settings()
 
 
 def remember(**changes: object) -> None:
-    settings = load_settings().model_copy(update=changes)
-    write_atomically(home() / "settings.json", settings.model_dump_json(indent=2).encode())
+    """Change some settings."""
+    repair_settings()
+    require_writable(home())
+    write_with_backup(_path(), load_settings().model_copy(update=changes))
+
+
+def repair_settings() -> str:
+    """Set a damaged settings file aside, and return a sentence about that if there was one."""
+    settings, damaged = read_with_backup(Settings, _path())
+    if not damaged:
+        return ""
+    set_aside(damaged, home())
+    write_with_backup(_path(), settings or Settings())
+    outcome = "Nothing was lost." if settings else "If you kept work elsewhere, choose that again."
+    return f"{describe_damage(damaged, 'your settings')} {outcome}"
+
+
+def _path() -> Path:
+    return home() / "settings.json"

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from pmrseg.core.errors import Cancelled, Stopped, WorkerError
+from pmrseg.core.errors import Cancelled, InternalError, Stopped, WorkerError
 from pmrseg.core.progress import OnProgress, Progress
 from pmrseg.jobs.messages import Done, Failed, Message, Request, Stop, Working, receive, send
 
@@ -24,7 +24,7 @@ type _Reply = tuple[Message, np.ndarray | None]
 
 
 class Child:
-    """Answers one request at a time. It exits by itself when this process dies."""
+    """It answers one request at a time, and exits by itself when this process dies."""
 
     def __init__(self, **environment: str) -> None:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the child
@@ -52,7 +52,7 @@ class Child:
         on_progress: OnProgress,
         grace_seconds: float = 0,
     ) -> tuple[Done, np.ndarray | None]:
-        """When cancelled, the child has `grace_seconds` to finish, and is then killed."""
+        """Return the answer to a request. If cancelled, the child has `grace_seconds` to finish."""
         self._send(request, pixels)
         try:
             return self._await(on_progress)
@@ -64,11 +64,12 @@ class Child:
                     self.kill()
                     raise Cancelled
 
-            with suppress(WorkerError):
+            with suppress(WorkerError, InternalError):
                 self._await(until_deadline)
             raise
 
     def kill(self) -> None:
+        """End the process, and wait until it has gone."""
         self._process.kill()
         self._process.wait()
 
@@ -91,7 +92,8 @@ class Child:
                     case Done() as done, mask:
                         return done, mask
                     case Failed(sentence=sentence), _:
-                        raise WorkerError(sentence)
+                        kind = InternalError if InternalError.is_in(sentence) else WorkerError
+                        raise kind(sentence)
 
     def _listen(self) -> None:
         assert self._process.stdin and self._process.stdout

@@ -12,13 +12,13 @@ from pmrseg.core.progress import Progress
 from pmrseg.core.record import Record
 from pmrseg.inference.normalisation import CaseStatistics
 from pmrseg.models.card import Preprocessing
-from pmrseg.project.training_set import Approved
+from pmrseg.project.training_set import ApprovedCase
 from pmrseg.training.finetune.verdict import Verdict
 from pmrseg.training.options import TrainingOptions
 
 
 class Predict(Record):
-    """Comes with one picture."""
+    """Predict the one picture that comes with this."""
 
     kind: Literal["predict"] = "predict"
     model: Path
@@ -29,34 +29,37 @@ class Predict(Record):
     statistics: CaseStatistics | None = None
 
 
-class Look(Record):
-    """Comes with a prompt for the click network."""
+class Refine(Record):
+    """Run the click network on the prompt that comes with this."""
 
-    kind: Literal["look"] = "look"
+    kind: Literal["refine"] = "refine"
     device: str
     careful: bool
 
 
-class Improve(Record):
-    kind: Literal["improve"] = "improve"
+class Finetune(Record):
+    """Run a round of fine-tuning, and save its model in the library."""
+
+    kind: Literal["finetune"] = "finetune"
     model: Path
     object_size: float | None = None
     device: str
     options: TrainingOptions
-    cases: tuple[Approved, ...]
-    classes: Classes = Classes()
-    from_nothing: bool = False
+    cases: tuple[ApprovedCase, ...]
+    classes: Classes
+    from_scratch: bool = False
 
 
-class Check(Record):
+class Validate(Record):
     """Judge two models on those of the cases whose patients the new one has not seen."""
 
-    kind: Literal["check"] = "check"
+    kind: Literal["validate"] = "validate"
     old: Path
     object_size: float | None  # for the old one
     new: Path
     device: str
-    cases: tuple[Approved, ...]
+    cases: tuple[ApprovedCase, ...]
+    classes: Classes
 
 
 class Convert(Record):
@@ -75,12 +78,14 @@ class Stop(Record):
 
 
 class Working(Record):
+    """The work is going on."""
+
     kind: Literal["working"] = "working"
     progress: Progress
 
 
 class Done(Record):
-    """After `Predict` it comes with the chances, and after `Look` with the logits."""
+    """The work is done. Probabilities come with this after `Predict`, and logits after `Refine`."""
 
     kind: Literal["done"] = "done"
     model: Path | None = None
@@ -91,11 +96,13 @@ class Done(Record):
 
 
 class Failed(Record):
+    """The work has failed, and this is what to tell the user."""
+
     kind: Literal["failed"] = "failed"
     sentence: str
 
 
-type Request = Predict | Look | Improve | Check | Convert
+type Request = Predict | Refine | Finetune | Validate | Convert
 type Message = Request | Stop | Working | Done | Failed
 
 
@@ -106,6 +113,7 @@ class _Envelope(Record):
 
 
 def send(stream: IO[bytes], message: Message, array: np.ndarray | None = None) -> None:
+    """Write one message, with its array if it has one."""
     form = {} if array is None else {"dtype": array.dtype.str, "shape": array.shape}
     envelope = _Envelope.model_validate({"message": message, **form})
     stream.write(envelope.as_json() + b"\n")
@@ -115,7 +123,7 @@ def send(stream: IO[bytes], message: Message, array: np.ndarray | None = None) -
 
 
 def receive(stream: IO[bytes]) -> tuple[Message, np.ndarray | None]:
-    """Raises EOFError once the other side is gone."""
+    """Read one message with its array, or raise EOFError once the other side is gone."""
     line = stream.readline()
     if not line.endswith(b"\n"):
         raise EOFError

@@ -9,7 +9,7 @@ from pmrseg.imaging.scan import Index, Scan
 from pmrseg.inference.normalisation import CaseStatistics
 from pmrseg.inference.planes import PredictPicture, predict_one_plane, predict_planes
 from pmrseg.jobs.child import Child
-from pmrseg.jobs.messages import Check, Convert, Done, Improve, Look, Predict
+from pmrseg.jobs.messages import Convert, Done, Finetune, Predict, Refine, Validate
 from pmrseg.models.library import ModelEntry
 
 # Letting a cancelled prediction finish is quicker than importing torch again, up to a point.
@@ -17,7 +17,7 @@ _GRACE_SECONDS = 3
 
 
 class Predictor:
-    """One for the `background` leaves a core to the window and to the other."""
+    """A child that stays warm. One for the `background` leaves a core to the window."""
 
     def __init__(self, background: bool = False) -> None:
         self.device = ""  # that made the last prediction, in words
@@ -28,6 +28,7 @@ class Predictor:
         self._starting = threading.Lock()
 
     def warm_up(self) -> Child:
+        """Start the child, unless it is running."""
         with self._starting:
             if not (self._child and self._child.alive):
                 self._child = Child()
@@ -36,13 +37,14 @@ class Predictor:
     def predict(
         self, scan: Scan, model: ModelEntry, device: str, on_progress: OnProgress
     ) -> np.ndarray:
-        """The model's chances. Planes go one by one, so the child never holds a volume."""
+        """Return packed probabilities. Planes go one by one, so the child never holds a volume."""
         ask = self._asking(model, device)
         return predict_planes(scan, model.card.preprocessing, ask, on_progress)
 
     def predict_plane(
         self, scan: Scan, plane: Index, model: ModelEntry, device: str, on_progress: OnProgress
     ) -> np.ndarray | None:
+        """Return one plane's probabilities, or None if the model cannot give that plane alone."""
         ask = self._asking(model, device)
         return predict_one_plane(scan, plane, model.card.preprocessing, ask, on_progress)
 
@@ -63,8 +65,9 @@ class Predictor:
         return ask
 
     def ask(
-        self, request: Predict | Look, array: np.ndarray, on_progress: OnProgress
+        self, request: Predict | Refine, array: np.ndarray, on_progress: OnProgress
     ) -> np.ndarray:
+        """Send a request once the child is free, and return the array that it answers with."""
         with self._turn:
             on_progress(Progress(0))  # it may have been cancelled while it waited
             done, answer = self.warm_up().ask(request, array, on_progress, _GRACE_SECONDS)
@@ -73,12 +76,13 @@ class Predictor:
         return answer
 
     def close(self) -> None:
+        """End the child."""
         if self._child:
             self._child.kill()
 
 
-def in_fresh_child(request: Improve | Check | Convert, on_progress: OnProgress) -> Done:
-    """The child ends with the work, which gives its memory back."""
+def in_fresh_child(request: Finetune | Validate | Convert, on_progress: OnProgress) -> Done:
+    """Do some work in a child that ends with it, and so gives its memory back."""
     # Threads that spin while they wait make training several times slower if a core is busy.
     child = Child(OMP_WAIT_POLICY="PASSIVE")
     try:

@@ -2,19 +2,25 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from pmrseg.core.backed_up import describe_damage
 from pmrseg.core.case import Case
-from pmrseg.core.errors import ImageError, StorageError
+from pmrseg.core.classes import Classes, unnamed_class
+from pmrseg.core.errors import ImageError
 from pmrseg.core.progress import OnProgress, ignore_progress
-from pmrseg.imaging.scan import Scan
+from pmrseg.imaging.scan import Index, Scan
+from pmrseg.io.export import write_mask
 from pmrseg.io.reading import read_case
-from pmrseg.masks.labels import counts_objects
-from pmrseg.project.case_files import CaseFiles
+from pmrseg.measurement.measurements import Measurements, measure
+from pmrseg.project.class_list import relabelled, with_names
 from pmrseg.project.record import CaseRecord, Fingerprint
+from pmrseg.project.storage.case_store import CaseStore, Layer, Layers, StoredCase
+from pmrseg.project.storage.loading import load_case
 
 
 @dataclass(frozen=True)
@@ -30,56 +36,113 @@ class Source:
         scan = read_case(case, on_progress)
         return cls(case, scan, Fingerprint.of(scan))
 
+    def moved_to(self, case: Case) -> Self:
+        """Return the same image, whose files now lie elsewhere."""
+        files = tuple(case.folder / path.name for path in self.scan.files)
+        return replace(self, case=case, scan=replace(self.scan, files=files))
+
 
 @dataclass(frozen=True)
 class Saved:
+    """Stored work beside its image. Whatever is in doubt counts as not approved."""
+
     scan: Scan  # with the user's choice of axes and channel
     record: CaseRecord
-    mask: np.ndarray | None
-    trouble: str  # why the saved work can no longer be trusted, if that is so
+    layers: Layers  # none, if they do not fit the image
+    stored: StoredCase
+    damage: str  # a sentence, if any stored file was damaged
+    mismatch: str  # a sentence, if the work no longer fits the image
 
     @classmethod
-    def read(cls, source: Source, files: CaseFiles) -> Self:
-        """Changes nothing on disk. Whatever is in doubt comes back as not approved."""
-        name, trouble = source.case.name, ""
-        # Mask before record: an edit takes approval back before it writes the mask, so a reader
-        # in another process never pairs an edited mask with its old approval.
-        try:
-            mask = files.read("mask")
-        except StorageError:
-            mask, trouble = None, f"The mask of {name} is damaged: restore an earlier version."
-        record = files.record()
-        scan = _reading(source.scan, record, mask)
-        if mask is None:
-            if record.teaches and not trouble:
-                trouble = f"The mask of {name} is missing: restore an earlier version."
-        elif mask.shape != scan.mask_shape:
-            mask = None
-            trouble = f"{name} has changed size, so its old mask is kept but cannot be shown."
-        elif record.image and not record.image.matches(source.fingerprint):
-            trouble = f"{name} has changed since its mask was made: check the mask."
-        planes = range(math.prod(scan.mask_shape[:-2]))
-        if not trouble and {*record.approved, *(part.plane for part in record.parts)} - {*planes}:
-            trouble = f"The record of {name} approves slices that it does not have: check the mask."
-        if mask is not None and counts_objects(mask):
-            record = record.model_copy(update={"numbered": True})
-        if trouble:
-            status = "new" if mask is None else "edited"
-            record = record.model_copy(update={"approved": (), "parts": (), "status": status})
-        return cls(scan, record, mask, trouble)
+    def read(cls, source: Source, store: CaseStore) -> Self:
+        """Read the work on an image, and change nothing on disk."""
+        stored, name = load_case(store), source.case.name
+        record, layers, mask = stored.record, stored.layers, stored.layers.get(Layer.MASK)
+        scan = scan_as_chosen(source.scan, record, mask.shape if mask else None)
+        approved = {*record.approved, *(roi.plane for roi in record.rois)}
+        mismatch = damage = ""
+        if mask and mask.shape != scan.mask_shape:
+            layers = {}
+            mismatch = f"{name} has changed size, so its old mask is kept but cannot be shown."
+        elif mask and record.image and not record.image.matches(source.fingerprint):
+            mismatch = f"{name} has changed since its mask was made: check the mask."
+        elif not approved <= set(range(math.prod(scan.mask_shape[:-2]))):
+            mismatch = f"The record of {name} approves slices that it lacks: check the mask."
+        if mismatch:
+            status = "edited" if layers else "new"
+            record = record.model_copy(update={"approved": (), "rois": (), "status": status})
+        if stored.damaged:
+            outcome = stored.loss or "None of your work was lost."
+            damage = f"{describe_damage(stored.damaged, name)} {outcome}"
+        return cls(scan, record, layers, stored, damage, mismatch)
+
+    def require_sound(self) -> None:
+        """Raise ImageError unless there is a mask that is just as it was left."""
+        if self.mismatch or self.stored.loss:
+            raise ImageError(self.mismatch or self.damage)
+        if Layer.MASK not in self.layers:
+            raise ImageError("It has no mask yet.")
+
+    def finished_mask(self, classes: Classes) -> FinishedMask:
+        """Return the mask for a table or an export, numbered by the project's classes."""
+        self.require_sound()
+        return FinishedMask.of(self.layers[Layer.MASK].array(), self.scan, self.record, classes)
+
+
+@dataclass(frozen=True)
+class FinishedMask:
+    """A mask as it leaves the project. Its labels are `classes`, or else count their one class."""
+
+    labels: np.ndarray
+    scan: Scan
+    classes: Classes
+    instances: bool
+    reviewed: bool  # a person corrected or approved some of it
+    spacing_mm: tuple[float, ...] | None = None  # where the user calibrated it
 
     @classmethod
-    def with_sound_mask(cls, case: Case, files: CaseFiles) -> tuple[Self, np.ndarray]:
-        saved = cls.read(Source.read(case), files)
-        if saved.mask is None or saved.trouble:
-            raise ImageError(saved.trouble or "Its mask is missing: restore an earlier version.")
-        return saved, saved.mask
+    def of(cls, mask: np.ndarray, scan: Scan, record: CaseRecord, classes: Classes) -> Self:
+        classes = with_names(classes, record.used_classes())
+        reviewed = record.status == "edited" or record.has_approval
+        if record.instance_label:
+            name = record.classes.get(record.instance_label, unnamed_class(record.instance_label))
+            classes = Classes(names=(name,), colours=(classes.colour(classes.label_of(name) or 1),))
+        else:
+            mask = relabelled(mask, record.classes, classes)
+        return cls(mask, scan, classes, bool(record.instance_label), reviewed, record.spacing_mm)
+
+    def measure(self, on_progress: OnProgress = ignore_progress) -> Measurements:
+        """Measure each class and each object."""
+        return measure(
+            self.scan,
+            self.labels,
+            classes=self.classes.names,
+            instances=self.instances,
+            spacing_mm=self.spacing_mm,
+            on_progress=on_progress,
+        )
+
+    def write(self, path: Path, format: str | None = None, overwrite: bool = False) -> None:
+        """Write the mask on its image's grid, as `io.export.write_mask` does."""
+        write_mask(
+            path,
+            self.labels,
+            self.scan,
+            format=format,
+            classes=self.classes.names,
+            colours=self.classes.colours,
+            instances=self.instances,
+            reviewed=self.reviewed,
+            overwrite=overwrite,
+        )
 
 
-def _reading(scan: Scan, record: CaseRecord, mask: np.ndarray | None) -> Scan:
-    """The user's reading of the axes or, if the record of it is lost, one that fits the mask."""
+def scan_as_chosen(scan: Scan, record: CaseRecord, mask_shape: Index | None = None) -> Scan:
+    """Apply the user's axes and channel or, if those are lost, axes that fit the mask."""
     with suppress(ImageError):
         if record.axes or record.channel is not None:
             return scan.read_as(record.axes, record.channel)
-    readings = (scan.read_as(axes) for axes in scan.possible_axes())
-    return next((r for r in readings if mask is not None and r.mask_shape == mask.shape), scan)
+    for axes in scan.possible_axes() if mask_shape else ():
+        if scan.read_as(axes).mask_shape == mask_shape:
+            return scan.read_as(axes)
+    return scan

@@ -19,7 +19,7 @@ from pmrseg.io.reading import read_case
 
 
 def case_for(scan: Scan, name: str, origin: Sequence[Path]) -> Case:
-    """The files that the pixels came from, if they hold exactly them. Otherwise a copy of them."""
+    """Return the files that the pixels came from if they hold exactly those, or else a copy."""
     for case in list_cases(filter(Path.is_file, origin)).cases[:1]:
         try:
             own = read_case(case)

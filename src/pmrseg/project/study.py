@@ -1,105 +1,93 @@
 """Measuring many cases, from their project or from a folder of masks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
-from pmrseg.core.case import Case
-from pmrseg.core.classes import Classes, class_names
-from pmrseg.core.errors import ImageError
+from pmrseg.core.classes import Classes
+from pmrseg.core.errors import ImageError, collecting
 from pmrseg.core.files import PathLike, refuse_existing, require_writable, write_atomically
 from pmrseg.core.progress import OnProgress, ignore_progress, subrange
-from pmrseg.imaging.scan import Scan
 from pmrseg.io.dataset import Dataset
 from pmrseg.io.listing import list_cases
 from pmrseg.io.masks.interpretation import Labels
 from pmrseg.io.overlay import overlay
-from pmrseg.io.pairing import masks_among
 from pmrseg.masks.labels import LabelKind
-from pmrseg.measurement.measurements import checked_spacing, measure
+from pmrseg.measurement.measurements import checked_spacing
 from pmrseg.measurement.report import FILES, PICTURE_PX, Sheet, as_jpeg, encode_report
-from pmrseg.project.case_files import CaseFiles
-from pmrseg.project.project_classes import read_classes
-from pmrseg.project.record import CaseRecord
-from pmrseg.project.saved import Saved
-from pmrseg.project.work_folder import Places
+from pmrseg.project.project import Project
+from pmrseg.project.saved import FinishedMask, Saved, Source
 
 
 @dataclass
 class Study:
-    """Gathers a sheet for each case, and then writes them all."""
+    """It gathers a sheet of measurements for each case, and then writes them all."""
 
-    classes: Classes  # where the user named them
-    spacing_mm: Sequence[float] | None = None  # for the images that have none
+    names: tuple[str, ...] = ()  # for the labels 1, 2, ..., in the place of their own
+    spacing_mm: tuple[float, ...] | None = None  # for the images that have none
     sheets: list[Sheet] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # one sentence for each case that failed
     remarks: list[str] = field(default_factory=list)
-    _rows: list[int] = field(default_factory=list)  # of each sheet's case
+    _rows: list[int] = field(default_factory=list)  # of each sheet's case, in the whole list
     _cases: int = 0
 
-    def add_project(self, cases: Sequence[Case], on_progress: OnProgress) -> None:
-        """The cases that have a mask, less those that were skipped."""
-        places = Places()
-        for case, report in self._each(cases, on_progress):
-            files = CaseFiles(places.case_folder(case))
-            if files.record().status not in ("new", "skipped"):
-                try:
-                    saved, mask = Saved.with_sound_mask(case, files)
-                    self._add(case, saved.scan, mask, saved.record, saved.record.approval, report)
-                except ImageError as error:
-                    self.problems.append(case.about(str(error)))
+    def add_project(self, project: Project, rows: Sequence[int], on_progress: OnProgress) -> None:
+        """Measure those of the rows that have a mask, and that were not skipped."""
+        self._cases += len(rows)
+        renamed = dict(zip(project.classes.names, self.names, strict=False))
+        for done, row in enumerate(rows):
+            case = project.cases[row]
+            if project.records[row].status in ("new", "skipped"):
+                continue
+            with collecting(self.problems, case.about):
+                saved = Saved.read(Source.read(case), project.stores[row])
+                mask, record = saved.finished_mask(project.classes), saved.record
+                names = tuple(renamed.get(name, name) for name in mask.classes.names)
+                if not mask.instances:
+                    names += self.names[len(names) :]
+                mask = replace(mask, classes=mask.classes.model_copy(update={"names": names}))
+                model = record.model.name if record.model else ""
+                report = subrange(on_progress, done, len(rows))
+                self._add(row, case.name, mask, record.approval, model, report)
 
     def add_masks(self, dataset: Dataset, on_progress: OnProgress) -> None:
+        """Measure masks that were not made in a project."""
+        self._cases += len(dataset)
         self.problems += dataset.problems
         self.remarks += dataset.remarks()
-        self.classes = dataset.classes
-        reports = self._each([image for image, _ in dataset.pairs], on_progress)
-        for (case, scan, mask), (_, report) in zip(dataset.read(), reports, strict=True):
-            try:
-                warned = replace(scan, warnings=scan.warnings + mask.warnings)
-                record = CaseRecord(numbered=mask.instances)
-                self._add(case, warned, mask.labels, record, "unknown", report)
-            except ImageError as error:
-                self.problems.append(case.about(str(error)))
+        for row, (case, scan, found) in enumerate(dataset.read()):
+            with collecting(self.problems, case.about):
+                warned = replace(scan, warnings=scan.warnings + found.warnings)
+                mask = FinishedMask(found.labels, warned, found.classes, found.instances, False)
+                report = subrange(on_progress, row, len(dataset))
+                self._add(row, case.name, mask, "unknown", "", report)
 
     def write(self, out: Path, anonymous: bool) -> None:
+        """Write the tables and the report. With `anonymous`, a case is known by its row."""
         if not self.sheets:
             raise ImageError([*self.problems, "No image has a mask to measure: predict first."][0])
         sheets = [
-            replace(sheet, name=f"case {row}") if anonymous else sheet
+            replace(sheet, name=f"case {row + 1}") if anonymous else sheet
             for row, sheet in zip(self._rows, self.sheets, strict=True)
         ]
         for name, content in encode_report(sheets, self._cases - len(sheets)).items():
             write_atomically(out / name, content)
 
-    def _each(self, cases: Sequence[Case], on: OnProgress) -> Iterator[tuple[Case, OnProgress]]:
-        for done, case in enumerate(cases):
-            self._cases += 1
-            yield case, subrange(on, done, len(cases))
-
     def _add(
         self,
-        case: Case,
-        scan: Scan,
-        mask: np.ndarray,
-        record: CaseRecord,
+        row: int,
+        name: str,
+        mask: FinishedMask,
         approved: str,
+        model: str,
         on_progress: OnProgress,
     ) -> None:
-        found = measure(
-            scan,
-            mask,
-            classes=class_names(record.class_names(self.classes), 1),
-            instances=record.numbered,
-            spacing_mm=record.spacing_mm or (None if scan.spacing_mm else self.spacing_mm),
-            on_progress=on_progress,
-        )
-        picture = as_jpeg(overlay(mask, scan, self.classes, PICTURE_PX))
-        model = record.model.name if record.model else ""
-        self.sheets.append(Sheet(case.name, approved, model, found, picture))
-        self._rows.append(self._cases)
+        if not (mask.spacing_mm or mask.scan.spacing_mm):
+            mask = replace(mask, spacing_mm=self.spacing_mm)
+        found = mask.measure(on_progress)
+        picture = as_jpeg(overlay(mask.labels, mask.scan, mask.classes, PICTURE_PX))
+        self.sheets.append(Sheet(name, approved, model, found, picture))
+        self._rows.append(row)
 
 
 def measure_files(
@@ -114,26 +102,47 @@ def measure_files(
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
 ) -> Study:
-    """Write measurements.csv, objects.csv and report.html into `out`.
+    """Measure a folder's masks, and write measurements.csv, objects.csv and report.html.
 
-    Without `masks`, those are measured that were made in the panel. `pixel_mm` is for images whose
-    files give no spacing. With `anonymous`, cases are numbered in place of their names.
+    Parameters
+    ----------
+    images : path
+        An image, or a folder of images.
+    out : path
+        The folder for the three files.
+    masks : path, optional
+        A folder of masks. Without it, the masks that were made in the panel are measured.
+    classes : sequence of str
+        Names for the labels 1, 2, ...
+    labels : Labels or {"classes", "instances"}, optional
+        What the numbers in `masks` mean.
+    pixel_mm : float, optional
+        The width of a pixel in millimetres, for the images whose files give none.
+    anonymous : bool
+        Whether to number the cases instead of naming them.
+    overwrite : bool
+        Whether files in `out` may be replaced.
+    on_progress : callable
+        It is called with a `Progress` now and then.
+
+    Returns
+    -------
+    Study
+        It has a sheet for each case that was measured, and a sentence for each that failed.
     """
     for name in FILES:
         refuse_existing(Path(out) / name, overwrite)
     spacing = None if pixel_mm is None else checked_spacing((pixel_mm, pixel_mm))
-    listing, named = list_cases([Path(images)]), Classes.named(classes)
+    listing, study = list_cases([Path(images)]), Study(Classes.named(classes).names, spacing)
     if masks:
-        study = Study(named, spacing)
         dataset = Dataset.open(listing, [Path(masks)], Labels.of(labels, classes))
         require_writable(Path(out))
         study.add_masks(dataset, on_progress)
     else:
-        among = masks_among(listing.cases)
-        cases = [case for case in listing.cases if case not in among]
-        own = named if classes else read_classes({case.folder for case in cases})
-        study = Study(own, spacing, problems=listing.problems)
+        project = Project([Path(images)], listing)
+        study.problems += project.problems
+        study.remarks += project.damage
         require_writable(Path(out))
-        study.add_project(cases, on_progress)
+        study.add_project(project, range(len(project.cases)), on_progress)
     study.write(Path(out), anonymous)
     return study

@@ -9,21 +9,17 @@ _INTERVAL_SECONDS = 0.3
 
 
 class Autosave:
-    """A thread of its own, so that it neither stalls the window nor stops when that is busy."""
+    """It has a thread of its own, so it neither stalls the window nor stops when that is busy."""
 
     def __init__(self, case: OpenCase) -> None:
-        self.error = ""  # for as long as the latest edits are not on disk
+        self.error = ""  # a sentence, for as long as the latest edits are not on disk
         self._case, case.autosaved = case, True
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def finish(self) -> None:
-        """Save for the last time. If that fails it raises, and autosave goes on trying."""
-        self._case.save()
-        self.abandon()
-
-    def abandon(self) -> None:
+    def stop(self) -> None:
+        """Wait for a save that is under way, and start no other."""
         self._stop.set()
         self._thread.join()
 

@@ -1,156 +1,167 @@
-"""The case on screen: its live mask, and the rules by which that reaches the disk."""
+"""A case that is being worked on: its live mask, and the record that follows that mask."""
 
 import math
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any, get_args
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from pmrseg.core.classes import MAX_CLASSES, MAX_PROJECT_CLASSES, Classes, unnamed_class
 from pmrseg.core.errors import StorageError
-from pmrseg.core.probabilities import doubt, labels_at
 from pmrseg.core.roi import Roi
-from pmrseg.project.baseline import Baseline
-from pmrseg.project.case_files import NUMBERED, CaseFiles, Layer
-from pmrseg.project.record import CaseRecord, Effort, ModelRef, Status
-from pmrseg.project.saved import Saved, Source
-from pmrseg.project.work_folder import WorkFolder
-from pmrseg.session.live_mask import LiveMask
+from pmrseg.imaging.scan import Index
+from pmrseg.project.case_labels import label_of, with_offered
+from pmrseg.project.case_writer import CaseWriter
+from pmrseg.project.prediction import Prediction
+from pmrseg.project.project import Project
+from pmrseg.project.provenance import Provenance, class_labels
+from pmrseg.project.record import DEFAULT_THRESHOLD, CaseRecord, Effort, Status
+from pmrseg.project.saved import FinishedMask, Saved, Source
+from pmrseg.project.storage.case_store import CaseStore, Layer, Layers
+from pmrseg.project.storage.versions import MaskState
+from pmrseg.session.live_mask import LiveMask, Region, empty_state
 
-_VERSION_SECONDS = 120
-_COMPARE_PIXELS = 2**24
-_UINT16_PIXELS = 2**25  # above this, a mask is uint8 unless its labels need more
+_LARGE_PIXELS = 2**24  # saving a larger mask at once would hold the window up
 
 
 class OpenCase:
-    """`mask` is the very array that the user paints on.
+    """It holds its work folder's lock until it is closed. `save` may be called from any thread."""
 
-    Edits are found by comparing it with what was saved, because napari announces only some of
-    them. `save` may be called from any thread.
-    """
-
-    def __init__(self, source: Source, folder: WorkFolder, files: CaseFiles) -> None:
-        saved = Saved.read(source, files)
-        self.source, self.folder, self.files = source, folder, files
-        self.scan, self.trouble = saved.scan, saved.trouble
-        self.planes = math.prod(self.scan.mask_shape[:-2])
-        stored = np.zeros(self.scan.mask_shape, np.uint8) if saved.mask is None else saved.mask
-        least = np.uint16 if stored.size <= _UINT16_PIXELS else np.uint8
-        self._seen = stored.astype(np.promote_types(stored.dtype, least), copy=False)
-        baseline, given = Baseline(), None
-        if saved.mask is not None:
-            baseline = Baseline.read(files, stored.shape, saved.record)
-            given = files.read_if_sound("given", stored.shape)
-        self.live = LiveMask(self._seen.copy(), baseline, given)
-        self.record = self._written_record = saved.record
-        self.autosaved = False
-        self.revision = 0  # rises whenever a change of the mask is noticed
-
-        self._baseline, self._steps = baseline, 0  # as last noticed
-        self._mask_on_disk, self._numbered_on_disk = saved.mask is not None, baseline.numbered
-        self._unwritten: set[Layer] = set()
-        self._version_due, self._version_once_saved = -math.inf, ""
+    def __init__(self, project: Project, row: int, source: Source) -> None:
+        self.project, self.row, self.source = project, row, source
+        self.autosaved = False  # another thread calls `save` often
+        self._offered = project.classes
         self._lock = threading.RLock()
+        self._layers: Layers = {}  # that the next save stores
+        self._version_reason = ""  # for a version of what is saved next
+        store = project.stores[row]
+        store.folder.hold()
+        try:
+            self._read(store)
+        except BaseException:
+            store.folder.release()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     @property
     def mask(self) -> np.ndarray:
+        """The very array that the user paints on."""
         return self.live.labels
 
-    def save(self) -> None:
-        """Raises StorageError if the disk refuses. The edit stays here, for the next try."""
+    @property
+    def record(self) -> CaseRecord:
+        """The record as of the last `save`, whether or not the disk took it."""
+        return self.project.records[self.row]
+
+    @property
+    def store(self) -> CaseStore:
+        """Where the case is saved."""
+        return self._writer.store
+
+    @property
+    def class_names(self) -> dict[int, str]:
+        """The class of each label that is in use or on offer."""
+        return with_offered(self.record.classes, self._offered)
+
+    def offer(self, classes: Classes) -> None:
+        """Give labels to the classes that can be painted from now on."""
         with self._lock:
-            self._notice_steps()
-            self._notice_edits()
-            # The record goes first, so that a crash never leaves an edited mask approved.
-            self._write_record()
-            for layer in get_args(Layer):
-                if layer in self._unwritten:
-                    self._write(layer)
-                    self._unwritten.remove(layer)
-            if self._version_once_saved:
-                self._keep_version(self._version_once_saved)
-                self._version_once_saved = ""
+            with suppress(StorageError):  # which the next save reports
+                self._follow_mask()  # what was painted so far keeps its class
+            self._offered = classes
+
+    def pin_classes(self, classes: Classes, permanent: bool = False) -> tuple[int, ...]:
+        """Add classes to the project, and return the label that each has in this case."""
+        with self._lock:
+            self.project.class_list.add(classes, permanent)
+            names = with_offered(self.record.classes, self._offered.including(classes))
+            labels = tuple(label_of(names, name) or 0 for name in classes.names)
+            pinned = self.record.classes | {label: names[label] for label in labels}
+            self._update(classes=pinned)
+            return labels
+
+    def save(self) -> None:
+        """Raise StorageError if the disk refuses. The edits then stay here, for the next try."""
+        with self._lock:
+            self._follow_mask()
+            self._follow_folder()
+            self._writer.commit(self.record, self._layers)
+            if self._version_reason:
+                self._writer.keep_version(self._version_reason)
+                self._version_reason = ""
+
+    def close(self) -> None:
+        """Free the lock. Whatever has not been saved is dropped."""
+        with self._lock:
+            if self._edited:
+                with suppress(StorageError):  # so that damage to the mask's file loses nothing
+                    self._writer.keep_version("closed")
+            self.project.set_record(self.row, self._writer.record)
+            self.store.folder.release()
+
+    @contextmanager
+    def replacing(self, reason: str = "") -> Iterator[None]:
+        """Keep a version of the mask before a block replaces it, and one after for a `reason`."""
+        with self._lock:
+            self.save()
+            self._writer.keep_version("earlier")
+            yield
+            self._has_mask, self._version_reason = True, reason
+            if not self.autosaved or self.mask.size <= _LARGE_PIXELS:
+                self.save()
 
     def has_human_work(self) -> bool:
-        return self.record.teaches or self.live.baseline.is_corrected(self.mask)
+        """Return whether a person has corrected or approved any of the mask."""
+        with self._lock:
+            self._follow_mask()
+            by_hand = self._provenances() & {Provenance.TOOL, Provenance.BRUSH}
+            return self.record.has_approval or bool(by_hand)
 
-    def take_prediction(
-        self,
-        prediction: np.ndarray,
-        model: ModelRef | None,
-        probabilities: np.ndarray | None = None,
-        threshold: float = 0.5,
-    ) -> bool:
-        """Corrections and whatever is approved stay as they are. Says whether there were any."""
-        doubted = None if probabilities is None else doubt(probabilities)
-        with self._replacing():
-            kept = None
-            if worked_on := self.has_human_work():
-                kept = self._baseline.corrections(self._seen) | self.approved_pixels()
-            baseline = Baseline(prediction, None, probabilities, model, threshold, doubted)
-            self.live.predicted(baseline, kept)
-            self._version_once_saved = "predicted"
-        return worked_on
-
-    def take_mask(self, mask: np.ndarray, imported: bool = False, numbered: bool = False) -> None:
-        """If it is `imported` rather than restored, its background was decided too."""
-        decided = np.ones(mask.shape, np.uint8) if imported else None
-        with self._replacing():
-            baseline = replace(self._baseline, corrected=decided, numbered=numbered)
-            self.live.replace(mask, baseline, by_hand=not imported)
-
-    def revert_to_prediction(self) -> None:
-        old = self.live.baseline
-        if (
-            labels := old.prediction if old.probabilities is None else labels_at(old.probabilities)
-        ) is None:
-            raise StorageError("The model's prediction is gone: predict again.")
-        with self._replacing():
-            plain = Baseline(labels, None, old.probabilities, old.model, doubt=old.doubt)
-            self.live.replace(labels, plain)
-
-    def approved_pixels(self, region: tuple[int | slice, ...] = ()) -> np.ndarray:
+    def approved_pixels(self, region: Region = ()) -> np.ndarray:
+        """Return which pixels of a region of whole planes are approved."""
         numbers = np.arange(self.planes).reshape(self.mask.shape[:-2])[region]
-        approved = np.zeros((numbers.size, math.prod(self.mask.shape[-2:])), bool)
-        approved[np.isin(numbers.ravel(), self.record.approved)] = True
-        for part in self.record.parts:
-            approved[numbers.ravel() == part.plane] |= self._inside(part)
+        approved = np.zeros((numbers.size, *self.mask.shape[-2:]), bool)
+        with_approval = {*self.record.approved, *(roi.plane for roi in self.record.rois)}
+        for place, number in enumerate(numbers.ravel().tolist()):
+            if number in with_approval:
+                approved[place] = self.record.approved_in_plane(number, approved.shape[1:])
         return approved.reshape(self.mask[region].shape)
 
     def approve(self, planes: Iterable[int]) -> None:
-        with self._lock:
-            self._save_even_if_empty()
-            if fresh := sorted(set(planes) - set(self.record.approved)):
-                self._keep_version("approved")
-                self._log("approved", fresh)
-                approved = tuple(sorted({*self.record.approved, *fresh}))
-                self._update(
-                    approved=approved,
-                    effort=self._effort(approved),
-                    parts=tuple(part for part in self.record.parts if part.plane not in fresh),
-                )
-                self.save()
+        """Approve whole planes, which are numbered from 0 in storage order."""
+        with self._approving():
+            approved = tuple(sorted({*self.record.approved, *planes}))
+            if approved != self.record.approved:
+                rois = tuple(roi for roi in self.record.rois if roi.plane not in approved)
+                self._update(approved=approved, rois=rois, effort=self._effort(approved))
 
-    def approve_parts(self, parts: Iterable[Roi]) -> None:
-        """These take the place of the parts that were approved before."""
-        with self._lock:
-            self._save_even_if_empty()
-            on_image = tuple(part for part in parts if self._inside(part).any())
-            if fresh := set(on_image) - set(self.record.parts):
-                self._keep_version("approved")
-                self._log("part approved", sorted({part.plane for part in fresh}))
-            self._update(parts=on_image)
-            self.save()
+    def approve_rois(self, rois: Iterable[Roi]) -> None:
+        """Approve these regions, in the place of those that were approved before."""
+        with self._approving():
+            on_image = tuple(roi for roi in rois if roi.inside(self.mask.shape[-2:]).any())
+            if set(self.record.rois) - set(on_image):
+                self._update(withdrawn_at=time.time())
+            self._update(rois=on_image)
 
     def withdraw_approval(self) -> None:
+        """Take back every approval."""
         with self._lock:
-            self._update(approved=(), parts=())
+            self._update(approved=(), rois=(), withdrawn_at=time.time())
+            self._update(status=self._status())
             self.save()
 
     def skip(self) -> None:
+        """Mark the case as skipped, unless it is approved."""
         with self._lock:
             self.save()
             if self.record.status != "approved":
@@ -160,147 +171,163 @@ class OpenCase:
     def annotate(self, **changes: Any) -> None:
         """Change the note, the flag, the channel or the spacing. The next `save` writes it."""
         with self._lock:
-            self.record = self.record.model_copy(update=changes)
+            self._update(**changes)
+
+    def finished_mask(self, labels: np.ndarray) -> FinishedMask:
+        """Return this mask, or a copy that the user made of it, as it leaves the project."""
+        with self._lock:
+            self._follow_mask()
+            return FinishedMask.of(labels, self.scan, self.record, self.project.classes)
+
+    def name_classes(self, before: Classes, after: Classes) -> None:
+        """Do `Project.name_classes` at a moment when this case is not being saved."""
+        with self._lock:
+            self.save()
+            renamed = self.project.name_classes(before, after)
+            self._writer.record, self._offered = self._writer.record.renamed(renamed), after
+
+    def keep_work_in(self, home: Path) -> None:
+        """Do `Project.keep_work_in`, and save there whatever could not be saved here."""
+        with self._lock:
+            record = self.record
+            self.store.folder.release()
+            try:
+                self.project.keep_work_in(home)
+            finally:
+                self._writer.move_to(self.project.stores[self.row])
+                self.project.set_record(self.row, record)
+                self.store.folder.hold()
+            self.save()
 
     def start_over(self, axes: str) -> None:
-        """Other axes need a mask of another shape. Open the case again afterwards."""
+        """Drop the mask, as other axes need one of another shape. Then open the case again."""
         with self._lock:
             self.save()
-            self._keep_version("earlier")
-            self.record = CaseRecord(note=self.record.note, flagged=self.record.flagged, axes=axes)
-            self._write_record()
-            for layer in get_args(Layer):
-                self.files.write(layer, None)
+            self._writer.keep_version("earlier")
+            kept = self.record.model_dump(include={"note", "flagged", "classes", "image"})
+            record = CaseRecord.model_validate(kept | {"axes": axes})
+            self._writer.commit(record, {})
+            self.project.set_record(self.row, record)
+            self._layers, self._has_mask = {}, False
 
-    def rehome(self, folder: WorkFolder, files: CaseFiles) -> None:
-        """Go on in another work folder, with whatever could not be saved in this one."""
-        with self._lock:
-            self.folder, self.files, self._version_due = folder, files, -math.inf
-            self._written_record = files.record()
-            if self._mask_on_disk:
-                self._unwritten |= {*get_args(Layer)}
+    def _read(self, store: CaseStore) -> None:
+        saved = Saved.read(self.source, store)
+        store.repair(saved.stored)
+        self.scan, record, layers = saved.scan, saved.record, saved.layers
+        self.planes = math.prod(self.scan.mask_shape[:-2])
+        if not saved.mismatch:
+            record = record.model_copy(update={"image": self.source.fingerprint})
+        self._writer = CaseWriter(self.project, store, record, saved.stored)
+        damaged_versions = self._writer.check_versions(self.source.case.name)
+        self.is_in_doubt = bool(saved.mismatch or saved.stored.loss)  # until a person has looked
+        self.warnings = [text for text in (saved.damage, saved.mismatch, damaged_versions) if text]
 
-    def _save_even_if_empty(self) -> None:
-        """An approved empty mask says "nothing here"."""
-        if not self._mask_on_disk:
-            self._unwritten |= {*get_args(Layer)}
-        self.save()
+        self._has_mask, self._edited = Layer.MASK in layers, False
+        self._state = empty_state(self.scan.mask_shape)
+        if self._has_mask:
+            mask, provenance = layers[Layer.MASK], layers[Layer.PROVENANCE]
+            self._state = MaskState(mask, provenance, record.instance_label)
+        # A mask that no longer fits its image stays on disk until there is another.
+        self._layers = saved.stored.layers
+        self._prediction = Prediction.stored(record, layers)
+        self._was_stored = self._has_mask
+        self.live = LiveMask(self._state, self._prediction)
+        self.project.set_record(self.row, record)
 
     @contextmanager
-    def _replacing(self) -> Iterator[None]:
+    def _approving(self) -> Iterator[None]:
         with self._lock:
+            self._has_mask = True  # an approved empty mask says that there is nothing here
             self.save()
-            self._keep_version("earlier")
+            self._writer.keep_version("approved")
             yield
-            if self.autosaved and self.mask.size > _COMPARE_PIXELS:  # it would hold the window up
-                self._unwritten |= set() if self._mask_on_disk else {*get_args(Layer)}
-            else:
-                self._save_even_if_empty()
+            self._update(status=self._status(), image=self.source.fingerprint)
+            self.save()
 
-    def _write(self, layer: Layer) -> None:
-        if layer == "mask":
-            if time.monotonic() > self._version_due:
-                self._keep_version("earlier")
-            self.files.write(layer, self._seen)
-            self._mask_on_disk, self._numbered_on_disk = True, self._baseline.numbered
-        elif layer == "given":
-            given = self.live.handwork.given
-            plain = self._baseline.corrected is None and (given == self._baseline.said()).all()
-            self.files.write(layer, None if plain else given)
-        else:
-            self.files.write(layer, getattr(self._baseline, layer))
+    def _follow_folder(self) -> None:
+        with suppress(StorageError):  # a commit reports it, if there is anything to commit
+            self.project.follow(self.store.folder)
+        case = self.project.cases[self.row]
+        if case != self.source.case:
+            self.source = self.source.moved_to(case)
+            self.scan = replace(self.scan, files=self.source.scan.files)
 
-    def _notice_steps(self) -> None:
-        if (steps := self.live.steps) != self._steps:
-            old, new, self._steps = self._baseline, self.live.baseline, steps
-            self._baseline, self.revision = new, self.revision + 1
-            self._unwritten.add("given")
-            if new is not old:
-                self._unwritten |= new.layers_unlike(old)
-                self._update(**new.for_record())
+    def _follow_mask(self) -> None:
+        """Bring the record and the layers that are to be stored up to date with the live mask."""
+        state, prediction = self.live.packed()
+        is_first = self._has_mask and not self._was_stored
+        if state == self._state and prediction is self._prediction and not is_first:
+            return
+        if not state.instance_label and self._looks_like_instances(state):
+            self.live.count_objects_of(min(self.class_names, default=1))
+            state, prediction = self.live.packed()
+        assert state.provenance
+        self._withdraw_changed(state)
+        self._state, self._prediction = state, prediction
+        self._has_mask = self._was_stored = self._edited = True
+        self._layers = {Layer.MASK: state.mask, Layer.PROVENANCE: state.provenance}
+        if prediction:
+            self._layers = {**self._layers, **prediction.layers()}
+        present = state.mask.values()
+        if state.instance_label:
+            present = {state.instance_label}
+        names = self.class_names
+        pinned = {label: names.get(label, unnamed_class(label)) for label in present}
+        if pinned.keys() - self.record.classes.keys():
+            self.project.class_list.add(self._offered, permanent=False)
+        self._update(
+            status=self._status(),
+            classes=pinned | self.record.classes,
+            present=tuple(sorted(present)),
+            instance_label=state.instance_label,
+            model=prediction.model if prediction else None,
+            threshold=prediction.threshold if prediction else DEFAULT_THRESHOLD,
+            uncertainty=prediction.uncertainty if prediction else None,
+            image=self.source.fingerprint,
+        )
+
+    def _looks_like_instances(self, state: MaskState) -> bool:
+        """Another program may have put its numbered objects into the layer."""
+        labels = state.mask.values()
+        unknown = labels - self.class_names.keys()
+        return len(unknown) > MAX_CLASSES or len(labels) > MAX_PROJECT_CLASSES
+
+    def _withdraw_changed(self, state: MaskState) -> None:
+        record, old, new = self.record, self._state.mask, state.mask
+        approved = tuple(plane for plane in record.approved if not new.differs_from(old, plane))
+        rois = tuple(
+            roi
+            for roi in record.rois
+            if not new.differs_from(old, roi.plane, roi.inside(new.shape[-2:]))
+        )
+        if (approved, rois) != (record.approved, record.rois):
+            self._update(approved=approved, rois=rois, withdrawn_at=time.time())
+
+    def _provenances(self) -> set[int]:
+        assert self._state.provenance
+        return self._state.provenance.values()
+
+    def _status(self) -> Status:
+        if len(self.record.approved) == self.planes:
+            return "approved"
+        if self._provenances():
+            return "edited"
+        return "predicted" if self._prediction else "new"
 
     def _effort(self, planes: tuple[int, ...]) -> Effort | None:
         """A mask that was drawn from nothing is all changed. An imported one does not count."""
-        baseline, indices = self._baseline, list(self.scan.planes())
-        if baseline.imported:
+        if Provenance.IMPORT in self._provenances():
             return None
-        changed = baseline.share_changed(self._seen, [indices[plane] for plane in planes])
-        return Effort(
-            time=time.time(), changed=changed, model=baseline.model.name if baseline.model else ""
-        )
-
-    def _notice_edits(self) -> None:
-        live = self.mask  # the viewer may swap it meanwhile
-        if live.shape != self._seen.shape:
-            raise StorageError("The mask layer no longer has its image's size, so it is not saved.")
-        if not np.can_cast(live.dtype, self._seen.dtype):
-            self._seen = self._seen.astype(np.promote_types(live.dtype, self._seen.dtype))
-        now, before = (array.reshape(self.planes, -1) for array in (live, self._seen))
-        step = max(1, _COMPARE_PIXELS // now.shape[1])
-        edited = [
-            first + int(offset)
-            for first in range(0, self.planes, step)
-            for offset in np.flatnonzero((now[first:][:step] != before[first:][:step]).any(1))
-        ]
-        if edited:
-            painted = now[edited]  # a copy, as the brush may be moving
-            changes = (
-                dict(zip(edited, painted != before[edited], strict=True))
-                if self.record.parts
-                else {}
-            )
-            parts = tuple(
-                part
-                for part in self.record.parts
-                if part.plane not in changes or not changes[part.plane][self._inside(part)].any()
-            )
-            before[edited] = painted
-            self.revision += 1
-            self._unwritten |= {"mask"} if self._mask_on_disk else {*get_args(Layer)}
-            # One corrected plane settles the status, and spares a pass over the whole volume.
-            plane = list(self.scan.planes())[edited[0]]
-            self._update(
-                approved=tuple(sorted(set(self.record.approved) - set(edited))),
-                parts=parts,
-                status="edited" if self._baseline.corrections(self._seen, plane).any() else None,
-            )
-
-    def _inside(self, part: Roi) -> np.ndarray:
-        return part.inside(self._seen.shape[-2:]).ravel()
+        indices: list[Index] = list(self.scan.planes())
+        prediction, same, marked = self._prediction, 0, 0
+        for number in planes:
+            own = class_labels(self._state.mask.plane(number), self._state.instance_label)
+            predicted = prediction.classes(indices[number]) if prediction else 0
+            same += int(np.count_nonzero((own == predicted) & (own != 0)))
+            marked += int(np.count_nonzero(own) + np.count_nonzero(predicted))
+        model = prediction.model.name if prediction and prediction.model else ""
+        changed = float(1 - 2 * same / marked) if marked else 0.0
+        return Effort(time=time.time(), changed=changed, model=model)
 
     def _update(self, **changes: Any) -> None:
-        record = self.record.model_copy(update=changes | {"image": self.source.fingerprint})
-        status = changes.get("status") or self._status(record.approved)
-        self.record = record.model_copy(update={"status": status})
-
-    def _status(self, approved: tuple[int, ...]) -> Status:
-        if len(approved) == self.planes:
-            return "approved"
-        if self._baseline.is_corrected(self._seen):
-            return "edited"
-        return "new" if self._baseline.prediction is None else "predicted"
-
-    def _write_record(self) -> None:
-        if self.record != self._written_record:
-            old = self.files.record()
-            if withdrawn := set(old.approved) - set(self.record.approved):
-                self._log("approval withdrawn", sorted(withdrawn))
-            gone = {part.plane for part in set(old.parts) - set(self.record.parts)}
-            if gone := gone - set(self.record.approved):
-                self._log("part withdrawn", sorted(gone))
-            self.files.write_record(self.record)
-            self._written_record = self.record
-
-    def _keep_version(self, reason: str) -> None:
-        self.files.keep_version(reason + NUMBERED * self._numbered_on_disk)
-        self._version_due = time.monotonic() + _VERSION_SECONDS
-
-    def _log(self, event: str, planes: list[int]) -> None:
-        model = self.record.model
-        self.folder.log(
-            event,
-            self.source.case,
-            planes=planes,
-            model=model and model.name,
-            model_id=model and model.id,
-        )
+        self.project.set_record(self.row, self.record.model_copy(update=changes))

@@ -1,106 +1,163 @@
-"""Going through the cases: which one is open, and moving on without losing a stroke."""
+"""Going through a project's cases: which one is open, and moving on without losing a stroke."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from psygnal import Signal
 
 from pmrseg.core.case import Case
 from pmrseg.core.classes import Classes
-from pmrseg.core.errors import ImageError, PmrsegError, ReadOnlyError, StorageError, sentence
+from pmrseg.core.errors import (
+    Cancelled,
+    ImageError,
+    ModelError,
+    PmrsegError,
+    ReadOnlyError,
+    StorageError,
+)
 from pmrseg.core.progress import OnProgress
+from pmrseg.core.settings import repair_settings
 from pmrseg.core.words import counted
 from pmrseg.imaging.scan import Scan
-from pmrseg.jobs.job import Jobs
-from pmrseg.project.case_files import CaseFiles
-from pmrseg.project.project_classes import write_classes
+from pmrseg.io.listing import Listing, with_unique_stems
+from pmrseg.jobs.job import JobKind, Jobs
+from pmrseg.project.project import Project, list_images
+from pmrseg.project.record import CaseRecord
 from pmrseg.project.saved import Source
 from pmrseg.project.snapshots import case_for
-from pmrseg.project.work_folder import Places, WorkFolder, move_work
 from pmrseg.session.autosave import Autosave
 from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.prefetch import Prefetched
-from pmrseg.session.worklist import EVERY, Worklist
+from pmrseg.session.worklist import ALL_CASES, Worklist
 
 
 class Review:
-    """Lives on one thread, which calls `tick` often. Slow work goes to `jobs`."""
+    """It lives on one thread, which calls `tick` often. Slow work goes to `jobs`."""
 
-    changed = Signal()
+    project_changed = Signal()  # another project was opened
+    worklist_changed = Signal()  # its filter or its order
     shown = Signal()  # `source` or `open` is another object now
+    mask_changed = Signal()
+    records_changed = Signal()
     approvals_changed = Signal()
+    classes_changed = Signal()
+    notice_changed = Signal()  # or `save_error`
+    changed = Signal()  # follows any of those, and any change of `jobs`
 
     def __init__(self) -> None:
         self.jobs = Jobs()
-        self.worklist = Worklist()
-        self.index = 0
+        self.worklist = Worklist(Project.of_cases())
+        self.index = 0  # the row of the case on screen
         self.source: Source | None = None  # the image on screen
         self.open: OpenCase | None = None  # its mask, unless that cannot be changed here
+        self.classes = Classes()  # that can be painted
+        self.model_classes = Classes()  # of the chosen model
         self.notice = Notice()
         self.save_error = ""
         self.needs_work_folder = False
-        self.ahead: Prefetched | None = None
+        self.prefetched: Prefetched | None = None
         self._autosave: Autosave | None = None
-        self._revision = 0
-        self._turn = threading.Lock()  # to open or close a case, or to write one that is not open
+        self._records: list[CaseRecord] = []
+        self._project_revision = self._mask_revision = 0
+        self._class_sources: tuple[Classes, ...] = ()
+        self._turn = threading.Lock()  # to open or close a case, or to borrow one that is not open
         self.jobs.failed.connect(self._report)
         self.jobs.changed.connect(self.changed)
+        with self.reporting():
+            if damage := repair_settings():
+                self.tell(Notice(damage, "warning"))
+
+    @property
+    def project(self) -> Project:
+        """The open project, which has no cases at first."""
+        return self.worklist.project
 
     def tick(self) -> None:
+        """Deliver the jobs that have ended, and announce what other threads have changed."""
         self.jobs.deliver()
-        before = self.save_error
-        self.save_error = self._autosave.error if self._autosave else ""
-        if before and not self.save_error:
-            self.notice = Notice("Your corrections are saved now.")
-        revision, self._revision = self._revision, self.open.revision if self.open else 0
-        if self._copy_record() or (self.save_error, self._revision) != (before, revision):
+        if self._announce_changes():
             self.changed.emit()
 
     def tell(self, notice: Notice) -> None:
+        """Replace the message that the user sees."""
         self.notice = notice
+        self.notice_changed.emit()
         self.changed.emit()
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """For whatever the user asks for: a failure becomes one sentence, and work goes on."""
+        """Run what the user asked for. A failure becomes one sentence, and work goes on."""
         try:
             yield
         except Exception as error:
             self._report(error)
-        self._copy_record()
+        self._announce_changes()
         self.changed.emit()
 
-    def open_paths(self, paths: Sequence[Path]) -> None:
-        def show(worklist: Worklist) -> None:
-            self._take(worklist, worklist.next_to_do(after=-1) or 0)
+    def open_paths(self, paths: Sequence[Path], seeking: CaseRecord | None = None) -> None:
+        """Open files and folders, at the case that has this record or else at the first to do."""
+
+        def read_work(listing: Listing) -> None:
+            # The open case is closed first, so that the new project sees all of its work.
+            self.put_away()
+
+            def work(on_progress: OnProgress) -> Project:
+                project = Project(paths, listing, on_progress)
+                project.move_work_to_images(on_progress)
+                return project
+
+            self.jobs.start(JobKind.OPEN, "Reading your work", work, show)
+
+        def show(project: Project) -> None:
+            worklist = Worklist(project)
+            if seeking and seeking.image and seeking in project.records:
+                self._take(worklist, project.records.index(seeking))
+            else:
+                self._take(worklist, worklist.next_to_do() or 0)
 
         self._refuse_while_importing()
-        self.jobs.start("open", "Looking for images", lambda on: Worklist.of_paths(paths, on), show)
+        self.jobs.start(
+            JobKind.OPEN, "Looking for images", lambda on: list_images(paths, on), read_work
+        )
 
     def open_pixels(
         self, scan: Scan, name: str, origin: Sequence[Path], on_case: Callable[[Case], None]
     ) -> None:
-        """Work on an image that is already in the viewer."""
+        """Open an image that is in the viewer. Such images gather in one project."""
 
         def show(case: Case) -> None:
-            self._take(*self.worklist.with_layer(case))
+            self.put_away()
+            cases = self.project.cases if self.worklist.of_layers else []
+            files = [known.files for known in cases]
+            if case.files in files:
+                self._take(self.worklist, files.index(case.files))
+            else:
+                project = Project.of_cases(with_unique_stems([*cases, case]))
+                self._take(Worklist(project, of_layers=True), len(cases))
             on_case(case)
 
         self._refuse_while_importing()
-        self.jobs.start("open", "Opening", lambda _: case_for(scan, name, origin), show)
+        self.jobs.start(JobKind.OPEN, "Opening", lambda _: case_for(scan, name, origin), show)
 
     def go_to(self, index: int, then: Callable[[], None] = lambda: None) -> None:
+        """Save the open case, and open the one in another row."""
         self._refuse_while_importing()
         self.save()
-        case = self.worklist.cases[index]
+        case = self.project.cases[index]
+        is_gone = not all(path.exists() for path in (case.files[0], case.files[-1]))
+        if is_gone and all(path.is_dir() for path in self.project.paths):
+            self.open_paths(self.project.paths, seeking=self.project.records[index])
+            return
 
         def read(on_progress: OnProgress) -> Source | ImageError:
+            prefetched = self.prefetched
             try:
-                if (ahead := self.ahead) and ahead.is_of(case):
-                    return ahead.source
+                if prefetched and prefetched.is_of(case):
+                    return prefetched.source
                 return Source.read(case, on_progress)
             except ImageError as error:
                 return error
@@ -108,135 +165,156 @@ class Review:
         def show(result: Source | ImageError) -> None:
             self.close_case()
             self.index = index
-            self._show(result if isinstance(result, Source) else None)
             if isinstance(result, ImageError):
+                self._show(None)
                 raise result
+            self._show(result)
             then()
 
-        self.jobs.start("open", "Opening", read, show)
+        self.jobs.start(JobKind.OPEN, "Opening", read, show)
 
     def go_on(self) -> None:
-        """To the next case that is neither approved nor skipped."""
-        self._copy_record()
-        if (index := self.worklist.next_to_do(self.index)) is None:
-            among = " among those shown" * (self.worklist.filter != EVERY)
-            self.tell(Notice(f"There is no other image left to do{among}."))
-        else:
+        """Open the next case that is neither approved nor skipped."""
+        index = self.worklist.next_to_do(self.index)
+        if index is not None:
             self.tell(Notice())
             self.go_to(index)
+        elif self.worklist.filter == ALL_CASES:
+            self.tell(Notice("There is no other image left to do."))
+        else:
+            self.tell(Notice("There is no other image left to do among those shown."))
 
     def step(self, by: int) -> None:
-        """Up or down the list as it is shown."""
+        """Go up or down the list as it is shown."""
         rows = self.worklist.shown(self.index)
-        if 0 <= (place := rows.index(self.index) + by) < len(rows):
+        place = rows.index(self.index) + by
+        if 0 <= place < len(rows):
             self.tell(Notice())
             self.go_to(rows[place])
 
     def skip(self) -> None:
+        """Mark the open case as skipped, and go on."""
         if self.open:
-            self.jobs.cancel("predict")
+            self.jobs.cancel(JobKind.PREDICT)
             self.save()
             self.open.skip()
         self.go_on()
 
+    def filter(self, name: str) -> None:
+        """Show only the cases that pass one of `worklist.FILTERS`."""
+        self.worklist = replace(self.worklist, filter=name)
+        self.worklist_changed.emit()
+
     def order(self, least_sure_first: bool) -> None:
-        worklist = self.worklist
-        worklist.least_sure_first = least_sure_first
-        if least_sure_first and (first := worklist.next_to_do(after=-1)) is not None:
-            unknown = sum(record.status == "new" for record in worklist.records)
-            self.tell(
-                Notice(f"{unknown} without a mask come last: use Predict all." * bool(unknown))
-            )
-            if first != self.index:
-                self.go_to(first)
+        """Order the list by the model's uncertainty, and go to its start, or else by name."""
+        self.worklist = replace(self.worklist, least_sure_first=least_sure_first)
+        self.worklist_changed.emit()
+        first = self.worklist.next_to_do()
+        if not least_sure_first or first is None:
+            return
+        unknown = sum(record.status == "new" for record in self.project.records)
+        self.tell(
+            Notice(f"{unknown} without a mask come last: use Predict all." if unknown else "")
+        )
+        if first != self.index:
+            self.go_to(first)
 
     def unopened(self) -> str:
-        """Why there is no mask to work on just now, if that is so."""
-        opening = "The next image is opening." * ("open" in self.jobs.running)
-        return opening or "Open an image first." * (self.open is None)
+        """Return why there is no mask to work on just now, or nothing if there is one."""
+        if self.jobs.is_running(JobKind.OPEN):
+            return "The image is still opening."
+        return "" if self.open else "Open an image first."
 
     def unsettled(self) -> str:
-        """Why the mask cannot be corrected or approved just now, if that is so."""
-        predicting = "Wait for the prediction, or stop it." * ("predict" in self.jobs.running)
-        return self.unopened() or predicting
+        """Return why the mask cannot be corrected or approved just now, or nothing if it can."""
+        if self.jobs.is_running(JobKind.PREDICT):
+            return self.unopened() or "Wait for the prediction, or stop it."
+        return self.unopened()
 
     def require_settled(self) -> None:
+        """Raise PmrsegError if the mask cannot be corrected just now."""
         if why_not := self.unsettled():
             raise PmrsegError(why_not)
 
     def require_open(self) -> OpenCase:
+        """Return the open case, or raise ImageError."""
         if self.open is None:
             raise ImageError("Open an image first.")
         return self.open
 
     @contextmanager
-    def aside(self, case: Case) -> Iterator[tuple[WorkFolder, CaseFiles] | None]:
-        """From any thread, the files of a case that stays closed meanwhile. None if it is open."""
+    def borrowed(self, project: Project, row: int, source: Source) -> Iterator[OpenCase | None]:
+        """Open a case that is not on screen, from a job. For the one on screen, give None."""
         with self._turn:
-            if (shown := self.open) and shown.source.case.folder == case.folder:
-                files = CaseFiles(Places().case_folder(case))  # whose lock is held already
-                yield None if files == shown.files else (shown.folder, files)
+            if project is not self.project:
+                raise Cancelled
+            if self.open and self.open.row == row:
+                yield None
                 return
-            folder, files = hold(case)
-            try:
-                yield folder, files
-            finally:
-                folder.release()
+            with OpenCase(project, row, source) as case:
+                yield case
+                case.save()
 
     def save(self) -> None:
-        """With what a tool is still doing."""
-        self.jobs.finish("edit")
+        """Save the open case, with what a tool is still doing to it."""
+        self.jobs.finish(JobKind.EDIT)
         if self.open:
             self.open.save()
-            self._copy_record()
 
     def close_case(self, discard: bool = False) -> None:
-        """Raises, and leaves the case open, if its edits cannot be saved."""
+        """Close the open case. If its edits cannot be saved, raise and leave it open."""
         if self.open and self._autosave:
-            self._autosave.abandon() if discard else self._autosave.finish()
-            self.jobs.cancel("predict", "edit")
-            self._copy_record()
+            if not discard:
+                self.open.save()
+            self._autosave.stop()
+            self.jobs.cancel(JobKind.PREDICT, JobKind.EDIT)
             with self._turn:
-                self.open.folder.release()
+                self.open.close()
                 self.open = self._autosave = None
 
     def put_away(self) -> None:
-        """Close the case, and take it off the screen."""
-        self.jobs.cancel("open", "all", "ahead")
-        self.ahead = None
+        """Close the case, take it off the screen, and stop the jobs that write to other cases."""
+        if self.jobs.is_running(JobKind.CALIBRATE):
+            raise StorageError("The images are being calibrated: wait for that, or stop it.")
+        self.jobs.cancel(JobKind.OPEN, JobKind.PREDICT_ALL, JobKind.PREFETCH)
+        self.prefetched = None
         self.close_case()
-        self._show(None)
+        with self._turn:  # a job may still be writing to a case that it borrowed
+            self._show(None)
 
     def read_axes_as(self, axes: str) -> None:
+        """Give the open image's axes other meanings, and start a new mask."""
         if self.open:
+            self.jobs.cancel(JobKind.PREDICT, JobKind.EDIT)
             self.open.start_over(axes)
-            self.close_case()
+            self.close_case(discard=True)
             self._show(self.source)
 
-    def name_classes(self, classes: Classes) -> None:
-        if self.open:
-            write_classes(self.open.folder, classes)
-            self.worklist.classes = classes
+    def name_classes(self, before: Classes, after: Classes) -> None:
+        """Do `Project.name_classes` at a moment when no case is being saved."""
+        with self._turn:
+            self.require_open().name_classes(before, after)
+        self._announce_changes()
 
     def keep_work_in(self, home: Path) -> None:
-        """For images that are read-only, or on a disk that is full."""
+        """Go on in another folder, as the images' own is read-only or its disk is full."""
         self._refuse_while_importing()
-        self.jobs.cancel("all")
-        move_work(self.worklist.root, {case.folder for case in self.worklist.cases}, home)
-        self.worklist.read_records()
+        self.jobs.cancel(JobKind.PREDICT_ALL)
+        with self._turn:
+            (self.open or self.project).keep_work_in(home)
         self.tell(Notice(f"Your work on these images is now kept in {home}."))
         if not self.open:
             self.go_to(self.index)
-        elif Places().work_folder(self.open.source.case.folder) != self.open.folder.path:
-            old = self.open.folder
-            self.open.rehome(*hold(self.open.source.case))
-            old.release()
-            self.save()
 
     def _take(self, worklist: Worklist, index: int) -> None:
-        self.put_away()
-        self.worklist, self.index = worklist, index
-        self.tell(_listing_notice(worklist))
+        with self._turn:
+            is_new, self.worklist = worklist.project is not self.project, worklist
+        self.index = index
+        self.tell(_opening_notice(worklist.project))
+        if is_new:
+            self._records = []
+            self._project_revision = -1
+            self.project_changed.emit()
         self.go_to(index)
 
     def _show(self, source: Source | None) -> None:
@@ -252,46 +330,77 @@ class Review:
 
     def _open_for_editing(self, source: Source) -> None:
         with self._turn:
-            folder, files = hold(source.case)
-            try:
-                self.open = OpenCase(source, folder, files)
-            except Exception:
-                folder.release()
-                raise
-        self._autosave = Autosave(self.open)
-        if warnings := [*filter(None, [self.open.trouble]), *source.scan.warnings]:
+            self.open = case = OpenCase(self.project, self.index, source)
+        self._follow_classes()
+        case.offer(self.classes)
+        self._autosave = Autosave(case)
+        if warnings := [*case.warnings, *source.scan.warnings]:
             self.tell(Notice(" ".join(warnings), "warning", self.notice.details))
 
-    def _copy_record(self) -> bool:
-        if not self.open or (old := self.worklist.records[self.index]) == self.open.record:
+    def _announce_changes(self) -> bool:
+        """Emit a signal for each thing that has changed, and return whether any had."""
+        changes = [self._follow_autosave(), self._follow_records(), self._follow_classes()]
+        if self.open:
+            self.source = self.open.source  # its folder may have moved
+            if self.open.live.revision != self._mask_revision:
+                self._mask_revision = self.open.live.revision
+                self.mask_changed.emit()
+        return any(changes)
+
+    def _follow_autosave(self) -> bool:
+        error = self._autosave.error if self._autosave else ""
+        if error == self.save_error:
             return False
-        self.worklist.records[self.index] = new = self.open.record
-        if (old.approved, old.parts) != (new.approved, new.parts):
+        if not error:
+            self.notice = Notice("Your corrections are saved now.")
+        self.save_error = error
+        self.notice_changed.emit()
+        return True
+
+    def _follow_records(self) -> bool:
+        if self.project.revision == self._project_revision:
+            return False
+        self._project_revision = self.project.revision
+        old, self._records = self._records, list(self.project.records)
+        self.records_changed.emit()
+        if _approvals(old) != _approvals(self._records):
             self.approvals_changed.emit()
         return True
 
+    def _follow_classes(self) -> bool:
+        """Offer the project's classes, and the model's too unless they are another task's."""
+        own, models = self.project.classes, self.model_classes
+        if (own, models) == self._class_sources:
+            return False
+        self._class_sources, self.classes = (own, models), own
+        with suppress(ModelError):  # too many
+            self.classes = own.including_related(models)
+        if self.open:
+            self.open.offer(self.classes)
+        self.classes_changed.emit()
+        return True
+
     def _report(self, error: Exception) -> None:
-        self.tell(Notice(sentence(error), "error"))
+        self.tell(Notice.of_error(error))
 
     def _refuse_while_importing(self) -> None:
-        if "import" in self.jobs.running:
+        if self.jobs.is_running(JobKind.IMPORT):
             raise StorageError("Masks are being imported: wait for that, or stop it.")
 
 
-def hold(case: Case) -> tuple[WorkFolder, CaseFiles]:
-    """Lock a case's work folder. The caller releases it."""
-    places = Places()
-    return WorkFolder(places.work_folder(case.folder)), CaseFiles(places.case_folder(case))
+def _approvals(records: list[CaseRecord]) -> list[object]:
+    return [(record.approved, record.rois) for record in records]
 
 
-def _listing_notice(worklist: Worklist) -> Notice:
-    parts = []
-    if len(worklist.problems) == 1:
-        parts.append(worklist.problems[0])
-    elif worklist.problems:
-        parts.append(f"{len(worklist.problems)} files were left out.")
-    if worklist.mask_files:
-        masks = counted(worklist.mask_files, "mask file")
-        parts.append(f"Found {masks} among the images: use More → Import masks.")
-    details = tuple(worklist.problems) if len(worklist.problems) > 1 else ()
-    return Notice(" ".join(parts), "warning" if worklist.problems else "info", details)
+def _opening_notice(project: Project) -> Notice:
+    sentences, problems = project.damage[:1], project.problems
+    if len(problems) == 1:
+        sentences.append(problems[0])
+    elif problems:
+        sentences.append(f"{len(problems)} files were left out.")
+    if project.mask_files:
+        masks = counted(project.mask_files, "mask file")
+        sentences.append(f"Found {masks} among the images: use More → Import masks.")
+    lines = (*project.damage, *problems)
+    details = lines if len(lines) > 1 else ()
+    return Notice(" ".join(sentences), "warning" if lines else "info", details)

@@ -13,14 +13,18 @@ from pmrseg.core.progress import OnProgress
 from pmrseg.imaging.display import shown
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.reading import read_case
+from pmrseg.jobs.job import JobKind
 from pmrseg.session.review import Review
 
 SIDE_PX = 48
 _WANTED = 40  # those that have scrolled further away are forgotten
+_AT_ONCE = 6
 _LARGEST_BYTES = 2**26  # of a file that is read just for this
 
 
 class Thumbnails:
+    """They are made in the background, when nothing more urgent is running."""
+
     def __init__(self, review: Review) -> None:
         self._review = review
         self._made: dict[Case, np.ndarray | None] = {}
@@ -28,23 +32,26 @@ class Thumbnails:
         review.shown.connect(self._from_open_case)
 
     def of(self, case: Case) -> np.ndarray | None:
-        """(SIDE_PX, SIDE_PX, 3) uint8, or None until a `tick` has had it made."""
+        """Return a (SIDE_PX, SIDE_PX, 3) uint8 picture, or None until `tick` has had it made."""
         if case not in self._made and case not in self._wanted:
             self._wanted.append(case)
         return self._made.get(case)
 
     def tick(self) -> None:
+        """Start on the next few pictures that were asked for."""
         jobs = self._review.jobs
-        if self._wanted and not jobs.running.keys() & {"thumbnail", "open", "predict", "ahead"}:
-            cases = [self._wanted.pop() for _ in range(min(len(self._wanted), 6))]
+        busy = jobs.is_running(JobKind.THUMBNAIL, JobKind.OPEN, JobKind.PREDICT, JobKind.PREFETCH)
+        if self._wanted and not busy:
+            cases = [self._wanted.pop() for _ in range(min(len(self._wanted), _AT_ONCE))]
 
             def work(on_progress: OnProgress) -> dict[Case, np.ndarray | None]:
                 return {case: _read(case) for case in cases if case not in self._made}
 
-            jobs.start("thumbnail", "Drawing", work, self._made.update)
+            jobs.start(JobKind.THUMBNAIL, "Drawing", work, self._made.update)
 
     def _from_open_case(self) -> None:
-        if (source := self._review.source) and self._made.get(source.case) is None:
+        source = self._review.source
+        if source and self._made.get(source.case) is None:
             self._made[source.case] = _small(source.scan)
 
 

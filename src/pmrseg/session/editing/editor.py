@@ -6,37 +6,27 @@ from collections.abc import Callable
 import numpy as np
 
 from pmrseg.core.progress import OnProgress
-from pmrseg.masks.labels import as_classes
+from pmrseg.jobs.job import JobKind
 from pmrseg.masks.morphology import bounds, object_at
-from pmrseg.session.handwork import Box
+from pmrseg.project.provenance import Provenance, class_labels
+from pmrseg.session.live_mask import Box, Context, Region
 from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.review import Review
 
-type Region = tuple[int | slice, ...]  # a plane's index, or one that ends in a run of planes
-type Change = Callable[[np.ndarray, OnProgress], np.ndarray]  # of a region's labels
-
-_BRUSH_KEPT = "What you brushed was kept."
+type Change = Callable[[np.ndarray, OnProgress], np.ndarray]  # from a region's labels to new ones
 
 
 class Editor:
+    """Tools run one after another, as each quick click has to see what the one before it did."""
+
     def __init__(self, review: Review) -> None:
         self._review = review
         self._waiting: deque[Callable[[], None]] = deque()
         review.shown.connect(self._forget)
 
-    def in_turn(self, start: Callable[[], None]) -> None:
-        """Each quick click has to see what the one before it did."""
-        if "edit" in self._review.jobs.running:
-            self._waiting.append(start)
-        else:
-            self._forget()  # those behind a job that failed, or was stopped
-            start()
-
-    def _forget(self) -> None:
-        self._waiting.clear()
-
-    def done(self) -> None:
+    def start_next(self) -> None:
+        """Start the tool that has waited longest, once an EDIT job has landed."""
         if self._waiting:
             self._waiting.popleft()()
 
@@ -45,40 +35,61 @@ class Editor:
         case: OpenCase,
         region: Region,
         change: Change,
-        pointed: tuple[int, int] | None = None,
+        pointed: tuple[int, ...] | None = None,
         spare_approved: bool = False,
+        new_context: Callable[[Context], Context] = lambda context: context,
     ) -> None:
-        """Brush work stays, unless it is the very thing that was `pointed` at."""
+        """Change a region of the mask, as one undo step.
+
+        Brushed pixels keep their class, except in the brushed object that was `pointed` at, which
+        is an index into the region. `new_context` gives what else the step changes.
+        """
         live = case.live
 
-        def work(on_progress: OnProgress) -> tuple[Box, np.ndarray, np.ndarray, bool]:
-            before, numbered = live.labels[region].copy(), live.baseline.numbered
+        def work(on_progress: OnProgress) -> tuple[Box, np.ndarray, np.ndarray]:
+            before = live.labels[region].copy()
             after = change(before, on_progress)
             box = bounds(before != after)
-            old, new = before[box], after[box]
-            kept = live.brushed(region, box) & (
-                as_classes(old, numbered) != as_classes(new, numbered)
-            )
-            if pointed and kept.any() and (brushed := live.brushed(region))[pointed]:
-                kept &= ~object_at(brushed, pointed)[box]
-            spared = case.approved_pixels(region)[box] if spare_approved else False
-            return _within(region, box), old, np.where(kept | spared, old, new), bool(kept.any())
+            return box, before[box], after[box]
 
-        def land(result: tuple[Box, np.ndarray, np.ndarray, bool]) -> None:
-            box, old, new, kept = result
-            shape = live.labels[box].shape
-            changed = live.edit(box, old.reshape(shape), new.reshape(shape))
-            said = _BRUSH_KEPT if kept else "" if changed else "That changed nothing."
-            self._review.tell(Notice(said))
-            self.done()
+        def land(result: tuple[Box, np.ndarray, np.ndarray]) -> None:
+            box, before, after = result
+            whole_box, instance_label = _within(region, box), live.context.instance_label
+            live.notice_edits(whole_box)
+            changed = (before != after) & (live.labels[region][box] == before)
+            if spare_approved:
+                changed &= ~case.approved_pixels(region)[box]
+            kept = changed & (live.provenance[region][box] == Provenance.BRUSH)
+            kept &= class_labels(before, instance_label) != class_labels(after, instance_label)
+            if pointed and kept.any() and live.provenance[region][pointed] == Provenance.BRUSH:
+                kept &= ~object_at(live.provenance[region], pointed)[box]
+            changed &= ~kept
+            if changed.any():
+                shape, context = live.labels[whole_box].shape, new_context(live.context)
+                live.edit(whole_box, after.reshape(shape), changed.reshape(shape), context)
+            if kept.any():
+                self._review.tell(Notice("What you brushed was kept."))
+            else:
+                self._review.tell(Notice("" if changed.any() else "That changed nothing."))
+            self.start_next()
 
-        self.in_turn(lambda: self._review.jobs.start("edit", "Correcting", work, land))
+        def start() -> None:
+            self._review.jobs.start(JobKind.EDIT, "Correcting", work, land)
+
+        if self._review.jobs.is_running(JobKind.EDIT):
+            self._waiting.append(start)
+        else:
+            self._forget()  # those behind a job that failed, or was stopped
+            start()
+
+    def _forget(self) -> None:
+        self._waiting.clear()
 
 
 def _within(region: Region, box: Box) -> Box:
-    """A box of a region, as a box of the whole mask."""
-    planes = [slice(n, n + 1) for n in region if not isinstance(n, slice)]
-    if region and isinstance(run := region[-1], slice):
-        first = run.start or 0
+    """Turn a box of a region into a box of the whole mask."""
+    planes = [slice(index, index + 1) for index in region if not isinstance(index, slice)]
+    if region and isinstance(region[-1], slice):
+        first = region[-1].start or 0
         box = (slice(first + (box[0].start or 0), first + box[0].stop), *box[1:])
     return (*planes, *box)

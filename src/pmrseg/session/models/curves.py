@@ -6,7 +6,7 @@ _POINTS = 100
 
 
 class Curves:
-    """Values by the share of the run. One thread adds, and another reads."""
+    """The loss and the Dice at each fraction of the run. One thread adds, and another reads."""
 
     def __init__(self, seconds: float) -> None:
         self.loss: dict[float, float] = {}
@@ -15,6 +15,7 @@ class Curves:
         self._smooth: float | None = None
 
     def add(self, progress: Progress) -> Progress:
+        """Note a report, and hand it on."""
         place = round(progress.fraction * _POINTS) / _POINTS
         self.seconds_left = (1 - progress.fraction) * self._seconds
         if progress.loss is not None:

@@ -1,17 +1,24 @@
 """Fine-tuning in the background, and the new model's trial against the old one."""
 
+import time
 from contextlib import suppress
 
-from pmrseg.core.errors import ModelError, TrainingError
+from psygnal import Signal
+
+from pmrseg.core.classes import Classes
+from pmrseg.core.errors import ModelError, StorageError, TrainingError
 from pmrseg.core.progress import OnProgress
 from pmrseg.core.settings import load_settings, remember
 from pmrseg.core.words import counted
-from pmrseg.jobs.messages import Check, Done, Improve
+from pmrseg.jobs.job import JobKind
+from pmrseg.jobs.messages import Done, Finetune, Validate
 from pmrseg.jobs.networks import in_fresh_child
 from pmrseg.project.history import History, read_history, write_history
-from pmrseg.project.training_set import Approved
+from pmrseg.project.project import Project
+from pmrseg.project.record import ModelRef
+from pmrseg.project.training_set import ApprovedCase, approved_cases, classes_to_learn, rows_of
 from pmrseg.session.models.curves import Curves
-from pmrseg.session.models.prediction import Modelling
+from pmrseg.session.models.prediction import Predicting
 from pmrseg.session.models.trial import Trial
 from pmrseg.session.notice import Notice
 from pmrseg.session.review import Review
@@ -19,43 +26,50 @@ from pmrseg.training.options import FINETUNE
 
 
 class Finetuning:
-    def __init__(self, review: Review, modelling: Modelling) -> None:
+    """`trial` is the newest model's, for as long as its verdict holds for the open project."""
+
+    trial_changed = Signal()
+
+    def __init__(self, review: Review, predicting: Predicting) -> None:
         self.options = FINETUNE
-        self.from_nothing = False
+        self.from_scratch = False
         self.curves = Curves(0)
         self.trial: Trial | None = None
-        self._review, self._modelling = review, modelling
-        self._checked: tuple[object, ...] = ()
-        self.show_trial(load_settings().trial)
-        modelling.library_changed.connect(self._find_trial_again)
-        review.approvals_changed.connect(self._check)
-        review.shown.connect(self._check)
+        self._review, self._predicting, self._picker = review, predicting, predicting.picker
+        self._newest: Trial | None = None
+        self._validated: tuple[object, ...] = ()  # the approvals that it was last validated on
+        self._load_trial(load_settings().trial)
+        self._picker.library_changed.connect(self._find_trial_again)
+        review.approvals_changed.connect(self._follow_approvals)
+        review.shown.connect(self._follow_approvals)
 
-    def earlier_cases(self) -> list[Approved]:
-        """What the chosen model learned from other folders. Without them, it would forget."""
-        model, names = self._modelling.model, self._modelling.classes.names
-        same_task = names[: len(model.card.classes)] == model.card.classes
-        if self.from_nothing or not same_task or not (history := read_history(model.path)):
+    def earlier_cases(self) -> list[ApprovedCase]:
+        """Return what the chosen model learned from other folders, which it would else forget."""
+        model, project = self._picker.model, self._review.project
+        history = read_history(model.path)
+        same_task = self._classes().shares_a_name(ModelRef.of(model).as_classes())
+        if self.from_scratch or history is None or not same_task:
             return []
-        listed = {case.files for case in self._review.worklist.cases}
-        return [each for each in history.cases if each.case.files not in listed]
+        return _elsewhere(history, project)
 
     def start(self) -> None:
-        review, modelling = self._review, self._modelling
+        """Start a round on the approved masks."""
+        review = self._review
         review.save()
-        if not (approved := review.worklist.approved()):
+        approved, asked_at = approved_cases(review.project), time.time()
+        if not approved:
             raise TrainingError("Approve at least one mask first: only those are learned from.")
-        parent = modelling.model
-        request = Improve(
+        parent = self._picker.use()
+        request = Finetune(
             model=parent.path,
-            object_size=modelling.object_size,
-            device=modelling.device,
+            object_size=self._picker.object_size,
+            device=self._predicting.device,
             options=self.options,
-            cases=(*approved, *self.earlier_cases()),
-            classes=review.worklist.classes,
-            from_nothing=self.from_nothing,
+            cases=(*approved.values(), *self.earlier_cases()),
+            classes=self._classes(),
+            from_scratch=self.from_scratch,
         )
-        self.curves = curves = Curves(self.options.seconds or 0)
+        curves = Curves(self.options.seconds or 0)
 
         def work(on_progress: OnProgress) -> Done:
             return in_fresh_child(request, lambda progress: on_progress(curves.add(progress)))
@@ -63,72 +77,110 @@ class Finetuning:
         def offer(done: Done) -> None:
             assert done.model and done.verdict
             history = History(
-                rival=parent.card.id,
+                reference=parent.card.id,
                 object_size=request.object_size,
                 cases=request.cases,
                 verdict=done.verdict,
+                judged_at=asked_at,
             )
             write_history(done.model, history)
-            modelling.read_library()
-            self.show_trial(done.model.stem)
+            self._picker.read_library()
+            self._load_trial(done.model.stem)
             remember(trial=done.model.stem)
             if done.left_out:
                 text = f"{counted(len(done.left_out), 'image')} had to be left out."
                 review.tell(Notice(f"{text} {done.warning}".strip(), "warning", done.left_out))
             elif done.warning:
                 review.tell(Notice(done.warning, "warning"))
+            self._follow_approvals()
 
-        review.jobs.cancel("check")
-        review.jobs.start("improve", "Learning", work, offer)
+        review.jobs.start(JobKind.FINETUNE, "Learning", work, offer)
+        review.jobs.cancel(JobKind.VALIDATE)
+        self.curves = curves
 
     def stop(self) -> None:
-        """Keep the best result so far, if there is one yet."""
-        if job := self._review.jobs.running.get("improve"):
-            if self.curves.loss:
-                job.stopping, job.label = True, "Finishing"
-            else:
-                self._review.jobs.cancel("improve")
+        """End the round now, and keep its best result so far if there is one yet."""
+        job = self._review.jobs.running.get(JobKind.FINETUNE)
+        if job and self.curves.loss:
+            job.stopping, job.label = True, "Finishing"
+        else:
+            self._review.jobs.cancel(JobKind.FINETUNE)
 
-    def show_trial(self, name: str) -> None:
-        self.trial = None
+    def _classes(self) -> Classes:
+        return classes_to_learn(self._review.project, self._review.model_classes)
+
+    def _load_trial(self, name: str) -> None:
+        self._newest = None
         with suppress(ModelError):
-            self.trial = Trial.of(name, self._modelling.models)
+            self._newest = Trial.of(name, self._picker.models)
+        self._show_trial()
+
+    def _show_trial(self) -> None:
+        trial, project = self._newest, self._review.project
+        if trial and (not trial.rows_in(project) or trial.is_outdated(project)):
+            trial = None
+        if trial is not self.trial:
+            self.trial = trial
+            self.trial_changed.emit()
 
     def _find_trial_again(self) -> None:
         """Either of its models may have been renamed or deleted."""
-        self._review.jobs.cancel("check")
-        names = {model.card.id: model.name for model in self._modelling.models}
-        self.show_trial(names.get(self.trial.new.card.id, "") if self.trial else "")
-        self._checked = ()
+        self._review.jobs.cancel(JobKind.VALIDATE)
+        names = {model.card.id: model.name for model in self._picker.models}
+        self._load_trial(names.get(self._newest.new.card.id, "") if self._newest else "")
+        self._validated = ()
 
-    def _check(self) -> None:
-        """A model that had no case to spare is judged on those that are approved after it."""
-        review, trial = self._review, self.trial
-        if not (trial and trial.awaits_cases) or "improve" in review.jobs.running:
+    def _follow_approvals(self) -> None:
+        """Judge the newest model again, if it had no validation cases or if theirs have changed."""
+        self._show_trial()
+        review, project, trial = self._review, self._review.project, self._newest
+        if trial is None or review.jobs.is_running(JobKind.FINETUNE):
             return
-        taught = {each.case.files for each in trial.history.cases}
-        # Cases from another folder may be about something else altogether.
-        if taught.isdisjoint(case.files for case in review.worklist.cases):
+        given, approved = trial.rows_in(project), approved_cases(project)
+        has_news = trial.awaits_cases and approved.keys() - given
+        if not (given and approved and (has_news or trial.is_outdated(project))):
             return
-        if (state := tuple(review.worklist.teaching())) == self._checked:
-            return
-        fresh = [each for each in review.worklist.approved() if each.case.files not in taught]
-        if not fresh:
-            return
-        self._checked = state
-        cases = (*trial.history.cases, *fresh)
-        request = Check(
+        state = tuple((each, project.records[row]) for row, each in approved.items())
+        if state != self._validated:
+            self._validated = state
+            earlier = _elsewhere(trial.history, project)
+            self._validate(trial, (*approved.values(), *earlier))
+
+    def _validate(self, trial: Trial, cases: tuple[ApprovedCase, ...]) -> None:
+        review, asked_at = self._review, time.time()
+        request = Validate(
             old=trial.old.path,
             object_size=trial.history.object_size,
             new=trial.new.path,
-            device=self._modelling.device,
+            device=self._predicting.device,
             cases=cases,
+            classes=classes_to_learn(review.project, ModelRef.of(trial.new).as_classes()),
         )
 
         def note(done: Done) -> None:
-            write_history(
-                trial.new.path, trial.history.model_copy(update={"verdict": done.verdict})
-            )
-            self.show_trial(trial.new.name)
+            assert done.verdict
+            scored = {score.case.files for score in done.verdict.scores}
+            known = {each.case.files for each in trial.history.cases}
+            added = [each for each in cases if each.case.files in scored - known]
+            changes = {
+                "verdict": done.verdict,
+                "judged_at": asked_at,
+                "cases": (*trial.history.cases, *added),
+            }
+            write_history(trial.new.path, trial.history.model_copy(update=changes))
+            self._load_trial(trial.new.name)
 
-        review.jobs.start("check", "Checking", lambda on: in_fresh_child(request, on), note)
+        def work(on_progress: OnProgress) -> Done:
+            return in_fresh_child(request, on_progress)
+
+        review.jobs.start(JobKind.VALIDATE, "Checking", work, note)
+
+
+def _elsewhere(history: History, project: Project) -> list[ApprovedCase]:
+    """Return a history's cases that a project lacks, each with its work where that is kept now."""
+    cases = []
+    for each, row in zip(history.cases, rows_of(history.cases, project), strict=True):
+        if row is None:
+            with suppress(StorageError):
+                cases.append(each.relocated())
+    return cases

@@ -1,121 +1,82 @@
-"""Choosing a model, and predicting with it."""
+"""Predicting the open case, and the next one before it is asked for."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 from psygnal import Signal
 
-from pmrseg.core.classes import Classes
-from pmrseg.core.errors import ModelError, PmrsegError
+from pmrseg.core.errors import PmrsegError
 from pmrseg.core.probabilities import labels_at
 from pmrseg.core.progress import OnProgress
-from pmrseg.core.settings import load_settings, remember
 from pmrseg.imaging.scan import Index
+from pmrseg.jobs.job import JobKind
 from pmrseg.jobs.networks import Predictor
-from pmrseg.models.library import ModelEntry, add_model, caution_for, list_models
-from pmrseg.models.library_editing import delete_model, rename_model
-from pmrseg.project.case_files import CaseFiles
-from pmrseg.project.record import ModelRef
-from pmrseg.project.saved import Saved, Source
-from pmrseg.project.work_folder import Places
+from pmrseg.models.library import ModelEntry, caution_for
+from pmrseg.project.prediction import Prediction
+from pmrseg.project.project import Project
+from pmrseg.project.record import CaseRecord, FileStamp, ModelRef
+from pmrseg.project.saved import Source, scan_as_chosen
+from pmrseg.session.editing.replacing import take_prediction
+from pmrseg.session.models.choice import ModelPicker
 from pmrseg.session.notice import Notice
-from pmrseg.session.open_case import OpenCase
-from pmrseg.session.prefetch import Prefetched, stamp_of
+from pmrseg.session.prefetch import Prefetched
 from pmrseg.session.review import Review
 
-_AHEAD_BYTES = 2**28  # beside a larger image, the next one is not held too
+_PREFETCH_BYTES = 2**28  # beside a larger image, the next one is not held too
 _BRIEF_PIXELS = 2**21  # a larger prediction would keep a click waiting
 
 
-class Modelling:
-    library_changed = Signal()
+class Predicting:
+    """It owns the two child processes that predict: one for the user, and one for batches."""
+
     predicted = Signal()  # for the open case
 
-    def __init__(self, review: Review) -> None:
-        self.models = list_models()
-        self.chosen = load_settings().model
+    def __init__(self, review: Review, picker: ModelPicker) -> None:
+        self.picker = picker
         self.device = "auto"
-        self.object_size: float | None = None  # where the user overruled the model's own
         self.plane_on_screen: Callable[[], Index] = lambda: ()  # the viewer puts its own here
         self.first_slice: tuple[Index, np.ndarray] | None = None  # to show until the rest is done
-        self._review = review
         self.predictor, self._background = Predictor(), Predictor(background=True)
+        self._review = review
         self._predict_once_open = False
-        self._predicting_for: object = None
-        self._cautions: dict[tuple[Path, int | None], str] = {}  # about the open image
+        self._predicting_for: Project | None = None
+        self._caution = ""
+        self._caution_is_for: tuple[object, ...] = ()
         review.shown.connect(self._on_shown)
 
-    @property
-    def model(self) -> ModelEntry:
-        if not self.models:
-            raise ModelError("There are no models: choose a model file.")
-        model = next((model for model in self.models if model.name == self.chosen), self.models[0])
-        return model.for_objects_of(self.object_size)
-
-    @property
-    def classes(self) -> Classes:
-        """The user's own, or else the model's."""
-        own, card = self._review.worklist.classes, self.model.card
-        return (
-            own if own.names else Classes.model_construct(names=card.classes, colours=card.colours)
-        )
-
-    @property
     def caution(self) -> str:
-        """A sentence if the open image is far from what the chosen model learned from."""
-        if (case := self._review.open) is None:
-            return ""
-        model, channel = self.model, case.record.channel
-        if (key := (model.path, channel)) not in self._cautions:
-            self._cautions[key] = caution_for(case.scan.read_as(channel=channel), model.card)
-        return self._cautions[key]
+        """Return a sentence if the open image is far from what the chosen model learned from.
 
-    def choose(self, name: str) -> None:
-        if name != self.chosen:
-            self.chosen, self.object_size = name, None
-        remember(model=name)
+        That is found out in a job, so the answer is empty until the job has landed.
+        """
+        case = self._review.open
+        if case is None or self.picker.missing:
+            return self.picker.why_unusable()
+        card, channel = self.picker.model.card, case.record.channel
 
-    def choose_file(self, path: Path) -> None:
-        added = add_model(path)
-        self.read_library()
-        self.choose(added.name)
+        def work(on_progress: OnProgress) -> str:
+            return caution_for(case.scan.read_as(channel=channel), card)
 
-    def parent_of(self, model: ModelEntry) -> ModelEntry | None:
-        return next((other for other in self.models if other.card.id == model.card.parent), None)
+        def keep(caution: str) -> None:
+            self._caution = caution
 
-    def rename(self, model: ModelEntry, name: str) -> None:
-        self._refuse_while_learning()
-        rename_model(model, name)
-        if load_settings().trial == model.name:
-            remember(trial=name)
-        if self.chosen == model.name:
-            self.choose(name)
-        self.read_library()
-
-    def delete(self, model: ModelEntry) -> None:
-        self._refuse_while_learning()
-        delete_model(model)
-        if self.chosen == model.name:
-            self.choose((self.parent_of(model) or self.models[0]).name)
-        self.read_library()
-
-    def read_library(self) -> None:
-        self.models = list_models()
-        self._cautions.clear()
-        self.library_changed.emit()
+        if self._caution_is_for != (card, channel):
+            self._caution_is_for, self._caution = (card, channel), ""
+            self._review.jobs.start(JobKind.CAUTION, "Looking", work, keep)
+        return self._caution
 
     def predict_once_open(self) -> None:
+        """Predict the case that is being opened."""
         self._predict_once_open = True
 
     def keep_predicting(self) -> None:
-        """Once the user has predicted one image of a list, the next ones need no click."""
-        self._predicting_for = self._review.worklist
+        """Predict each new case of this project as it is opened, without being asked."""
+        self._predicting_for = self._review.project
 
     def predict(self) -> None:
+        """Predict the open case. What a person decided or approved stays as it is."""
         review, case = self._review, self._review.open
         if case is None:
             return
@@ -123,96 +84,97 @@ class Modelling:
         if case.record.status == "approved":
             review.tell(Notice("An approved mask stays as it is: More takes the approval back."))
             return
-        model, ahead, plane = self.model, review.ahead, self.plane_on_screen()
+        model, plane, self.first_slice = self.picker.use(), self.plane_on_screen(), None
 
-        self.first_slice = None
-
-        def work(on_progress: OnProgress) -> np.ndarray:
+        def work(on_progress: OnProgress) -> Prediction:
             scan = case.scan.read_as(channel=case.record.channel)
             if plane:
                 first = self.predictor.predict_plane(scan, plane, model, self.device, on_progress)
                 if first is not None:
                     self.first_slice = plane, labels_at(first)
-            return self.predictor.predict(scan, model, self.device, on_progress)
+            probabilities = self.predictor.predict(scan, model, self.device, on_progress)
+            return Prediction.of(probabilities, ModelRef.of(model))
 
-        def land(probabilities: np.ndarray) -> None:
+        def land(prediction: Prediction) -> None:
             self.first_slice = None
             self.keep_predicting()
-            if take_probabilities(case, probabilities, model):
+            if take_prediction(case, prediction):
                 review.tell(Notice("Predicted again. Your corrections were kept."))
-            elif not case.mask.any():
+            elif not prediction.labels.values():
                 review.tell(Notice(f"{model.name} found nothing in this image."))
             self.pass_on_warnings()
             self.predicted.emit()
-            self._look_ahead()
+            self._prefetch()
 
-        ready = ahead and ahead.source is case.source and ahead.card == model.card
-        if ready and ahead and ahead.probabilities is not None:
-            review.ahead = None
-            land(ahead.probabilities)
+        ready = review.prefetched
+        if ready and ready.prediction and ready.source is case.source and ready.card == model.card:
+            review.prefetched = None
+            land(ready.prediction)
         else:
-            review.jobs.cancel("ahead")
-            review.jobs.start("predict", "Predicting", work, land)
+            review.jobs.cancel(JobKind.PREFETCH)
+            review.jobs.start(JobKind.PREDICT, "Predicting", work, land)
 
-    def probabilities_of(
-        self, source: Source, model: ModelEntry, on_progress: OnProgress, background: bool = False
-    ) -> np.ndarray:
-        """With the saved choice of axes and channel. It blocks, so run it as a job."""
-        scan = Saved.read(source, CaseFiles(Places().case_folder(source.case))).scan
+    def prediction_for(
+        self,
+        source: Source,
+        record: CaseRecord,
+        model: ModelEntry,
+        on_progress: OnProgress,
+        background: bool = False,
+    ) -> Prediction:
+        """Predict any case, with its record's axes and channel. This blocks, so run it as a job."""
         predictor = self._background if background else self.predictor
-        return predictor.predict(scan, model, self.device, on_progress)
+        scan = scan_as_chosen(source.scan, record)
+        probabilities = predictor.predict(scan, model, self.device, on_progress)
+        return Prediction.of(probabilities, ModelRef.of(model))
 
     def pass_on_warnings(self) -> None:
+        """Tell the user what the child processes have warned of, such as a full GPU."""
         for predictor in (self.predictor, self._background):
-            if warning := predictor.warning:
+            if predictor.warning:
+                self._review.tell(Notice(predictor.warning, "warning"))
                 predictor.warning = ""
-                self._review.tell(Notice(warning, "warning"))
 
     def close(self) -> None:
+        """End the child processes."""
         self.predictor.close()
         self._background.close()
 
-    def _refuse_while_learning(self) -> None:
-        if self._review.jobs.running.keys() & {"improve", "all"}:
-            raise ModelError("The models are in use: wait for that work to end, or stop it.")
-
     def _on_shown(self) -> None:
-        self._cautions.clear()
+        self._caution_is_for = ()
         self.first_slice = None
         asked, self._predict_once_open = self._predict_once_open, False
-        if case := self._review.open:
-            self.predictor.warm_up()
-            expected = self._predicting_for is self._review.worklist and not case.trouble
-            if asked or (expected and case.record.status == "new"):
-                self.predict()
-            else:
-                self._look_ahead()
-
-    def _look_ahead(self) -> None:
-        review, worklist = self._review, self._review.worklist
-        row, review.ahead = worklist.next_to_do(review.index), None
-        if row is None or not review.source or review.source.scan.pixels.nbytes > _AHEAD_BYTES:
+        case = self._review.open
+        if case is None:
             return
-        case, model = worklist.cases[row], self.model
-        wanted = self._predicting_for is worklist and worklist.records[row].status == "new"
-        wanted &= "all" not in review.jobs.running
+        self.predictor.warm_up()
+        expected = self._predicting_for is self._review.project and not case.is_in_doubt
+        if asked or (expected and case.record.status == "new"):
+            with self._review.reporting():
+                self.predict()
+        else:
+            self._prefetch()
+
+    def _prefetch(self) -> None:
+        review, project = self._review, self._review.project
+        row, review.prefetched = review.worklist.next_to_do(review.index), None
+        if row is None or not review.source or review.source.scan.pixels.nbytes > _PREFETCH_BYTES:
+            return
+        case, record, model = project.cases[row], project.records[row], self.picker.model
+        wanted = self._predicting_for is project and record.status == "new"
+        wanted = wanted and not review.jobs.is_running(JobKind.PREDICT_ALL)
 
         def work(on_progress: OnProgress) -> Prefetched | None:
             with suppress(PmrsegError):  # it is told when the case is opened
-                stamp, source = stamp_of(case), Source.read(case, on_progress)
+                stamp, source = FileStamp.of(case.files), Source.read(case, on_progress)
                 if not wanted:
                     return Prefetched(source, stamp)
-                slow = math.prod(source.scan.mask_shape) > _BRIEF_PIXELS
-                return Prefetched(
-                    source,
-                    stamp,
-                    model.card,
-                    self.probabilities_of(source, model, on_progress, slow),
-                )
+                is_slow = math.prod(source.scan.mask_shape) > _BRIEF_PIXELS
+                prediction = self.prediction_for(source, record, model, on_progress, is_slow)
+                return Prefetched(source, stamp, model.card, prediction)
             return None
 
-        review.jobs.start("ahead", "Looking ahead", work, partial(setattr, review, "ahead"))
+        def keep(prefetched: Prefetched | None) -> None:
+            review.prefetched = prefetched
 
-
-def take_probabilities(case: OpenCase, probabilities: np.ndarray, model: ModelEntry) -> bool:
-    return case.take_prediction(labels_at(probabilities), ModelRef.of(model), probabilities)
+        review.jobs.start(JobKind.PREFETCH, "Looking ahead", work, keep)

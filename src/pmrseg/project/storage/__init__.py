@@ -1,0 +1,1 @@
+"""How a project lies on disk. docs/project.md describes the files."""
