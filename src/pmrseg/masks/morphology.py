@@ -22,7 +22,7 @@ def bounds(marked: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
     for axis in range(marked.ndim):
         held = np.flatnonzero(marked.any(tuple(n for n in range(marked.ndim) if n != axis)))
         if held.size:
-            box.append(slice(max(held[0] - margin, 0), held[-1] + 1 + margin))
+            box.append(slice(max(int(held[0]) - margin, 0), int(held[-1]) + 1 + margin))
         else:
             box.append(slice(0))
     return tuple(box)

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load, save
@@ -13,6 +14,15 @@ from pmrseg.models.library import ModelEntry
 from pmrseg.models.model_file import CARD_KEY, CHECKSUM_KEY, check_integrity, checksum
 from pmrseg.models.registry import build_network
 from pmrseg.nets import Network
+
+
+class _NoRandomWeights(torch.overrides.TorchFunctionMode):
+    """Skips initialising weights. On the meta device that imports SymPy, in half a second."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.nn.init.kaiming_uniform_, torch.nn.init.uniform_):
+            return None
+        return func(*args, **(kwargs or {}))
 
 
 def as_stored(network: Network) -> dict[str, torch.Tensor]:
@@ -53,7 +63,7 @@ def network_from_state(
 ) -> Network:
     """Build a card's network with these weights. `name` is their file's, for the errors."""
     # No memory is spent on the card's word until the weights are seen to fit it.
-    with torch.device("meta"):
+    with torch.device("meta"), _NoRandomWeights():
         network = build_network(card, channels)
     wanted = network.state_dict()
     if {k: v.shape for k, v in tensors.items()} != {k: v.shape for k, v in wanted.items()}:

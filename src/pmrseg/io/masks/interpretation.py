@@ -109,7 +109,12 @@ class ImportedMask:
     def class_labels(self, classes: Classes) -> np.ndarray:
         """Give uint8 labels as `classes` numbers them, with IGNORE_LABEL for what is ignored."""
         table = np.array([0, *(classes.label_of(name) or 0 for name in self.classes.names)], "u1")
-        labels = (self.labels != 0) * table[1] if self.instances else table[self.labels]
+        if self.instances:
+            labels = (self.labels != 0) * table[1]
+        elif np.array_equal(table, np.arange(len(table))):
+            labels = self.labels.astype(np.uint8)  # ten times as fast as looking them up
+        else:
+            labels = table[self.labels]
         if self.ignored is not None:
             labels[self.ignored] = IGNORE_LABEL
         return np.asarray(labels)
