@@ -178,6 +178,8 @@ class Scan:
     @property
     def is_ct(self) -> bool:
         """Whether the values are CT numbers."""
+        if self.channels > 1 or self.pixels.itemsize == 1:
+            return False  # which spares each photograph the estimate of its units
         return self.units.name == "HU"
 
     def in_hounsfield(self) -> Scan:

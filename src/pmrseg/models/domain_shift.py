@@ -67,7 +67,8 @@ def domain_caution(
     planes = list(scan.planes())
     # A series is judged by its most familiar part, as it runs on past what a model is for.
     step = math.ceil(len(planes) / _MOST_PLANES)
-    features = np.array([image_features(scan.picture(each), scan.units) for each in planes[::step]])
+    units = scan.units if scan.is_ct else Units()
+    features = np.array([image_features(scan.picture(each), units) for each in planes[::step]])
     distances = {name: _distance(features, theirs) for name, theirs in others.items() if theirs}
     nearest = min(distances.values(), default=np.inf)
     if _distance(features, domains) < min(_FAR, _CLEARLY_NEARER * max(nearest, _TYPICAL)):
