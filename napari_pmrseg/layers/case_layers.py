@@ -1,7 +1,6 @@
 """The open case as napari's layers."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -219,17 +218,19 @@ class Layers:
         self.select(layer)
         with self._review.changed.blocked():  # the others have yet to hear of the new case
             self._brush.restore(layer, case, self._review.classes)
-        case.live.stepped.connect(partial(self._on_step, case))
-        case.live.array_replaced.connect(partial(self._on_wider_array, case))
+        case.live.stepped.connect(self._on_step)
+        case.live.array_replaced.connect(self._on_wider_array)
 
-    def _on_step(self, case: OpenCase, step: Step) -> None:
-        if self.mask is not None and self.shows(case):
-            private_api.add_to_history(self.mask, case.live, step)
+    def _on_step(self, step: Step) -> None:
+        live = self._live_mask()
+        if live and self.mask is not None:
+            private_api.add_to_history(self.mask, live, step)
             self.mask.refresh()
 
-    def _on_wider_array(self, case: OpenCase) -> None:
-        if self.mask is not None and self.shows(case):
-            self.mask.data = case.mask
+    def _on_wider_array(self) -> None:
+        live = self._live_mask()
+        if live and self.mask is not None:
+            self.mask.data = live.labels
 
     def _on_new_array(self, event: Any) -> None:
         labels, case = np.asarray(event.source.data), self._shown_case()

@@ -18,7 +18,7 @@ from journeys.clinician import wait_until
 from napari_pmrseg.contributions.dock import Panel
 from pmrseg.cli import app
 from pmrseg.models.library import BUNDLED, find_model
-from pmrseg.models.weights import load_network
+from pmrseg.models.weights import load_network, save_network
 from samples import cell_image, dice, lesion, save, workers
 
 
@@ -187,8 +187,9 @@ def test_a_model_file_joins_the_picker_and_names_stay_text(user, tmp_path):
     user.click(user.panel.model.from_file)
     assert user.panel.model.models.currentText() == "pmrnet-nuclei", "it is there already"
 
-    content = file.read_bytes()
-    file.write_bytes(content.replace(b"Cell nuclei", b"<i>ll</i>ei"))
+    bundled = find_model("pmrnet-nuclei")
+    card = bundled.card.model_copy(update={"purpose": "<i>Mine</i>"})
+    save_network(file, load_network(bundled), card)
     user.will_answer(file)
     user.click(user.panel.model.from_file)
     assert user.panel.model.models.currentText() == name
