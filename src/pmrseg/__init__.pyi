@@ -8,6 +8,7 @@ from .io.export import write_mask
 from .io.masks.interpretation import Labels
 from .io.masks.survey import read_mask
 from .io.reading import read_image
+from .measurement.comparison import compare
 from .measurement.measurements import measure
 from .models.library import list_models
 from .project.study import measure_files
@@ -22,6 +23,7 @@ __all__ = [
     "Stopped",
     "TrainingOptions",
     "UnfamiliarImage",
+    "compare",
     "evaluate",
     "export",
     "finetune",

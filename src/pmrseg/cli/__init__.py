@@ -14,6 +14,7 @@ import typer
 from typer import Option
 
 import pmrseg
+from pmrseg.cli.comparison import comparison_as_json, comparison_as_text
 from pmrseg.cli.terminal import (
     finish,
     finish_with,
@@ -40,6 +41,9 @@ ModelOut = Annotated[Path, Option(help="The .safetensors file to write.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 ObjectSize = Annotated[
     float | None, Option(help="For nuclei: a typical one's width in pixels, if it is unusual.")
+]
+PixelMm = Annotated[
+    float | None, Option(help="A pixel's width, for images whose files do not give it.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 ClassNames = Annotated[str, Option(help="Names for labels 1, 2, ..., with commas between them.")]
@@ -154,9 +158,7 @@ def measure(
     ] = None,
     classes: ClassNames = "",
     labels: Labels = None,
-    pixel_mm: Annotated[
-        float | None, Option(help="A pixel's width, for images whose files do not give it.")
-    ] = None,
+    pixel_mm: PixelMm = None,
     anonymous: Annotated[
         bool, Option("--anonymous", help="Number the cases in place of their names.")
     ] = False,
@@ -170,6 +172,28 @@ def measure(
         )  # fmt: skip
     print(f"Cases measured into {out}: {len(study.sheets)}")
     finish(study.remarks, study.problems)
+
+
+@app.command()
+def compare(
+    images: Annotated[Path, Option(help="An image, or a folder of images.")],
+    masks: Annotated[list[Path], Option(help="A folder of masks. Give this option twice.")],
+    as_json: Annotated[bool, Option("--json", help="Print every case's figures as JSON.")] = False,
+    tolerance: Annotated[float, Option(help="For the surface Dice, in mm.")] = 1.0,
+    classes: ClassNames = "",
+    labels: Labels = None,
+    pixel_mm: PixelMm = None,
+) -> None:
+    """Find how well two sets of masks agree, such as two readers'."""
+    if len(masks) != 2:
+        raise typer.BadParameter("give it twice, once for each folder.", param_hint="--masks")
+    with working("Comparing") as on_progress:
+        found = pmrseg.compare(
+            images, masks[0], masks[1], tolerance=tolerance, labels=labels, pixel_mm=pixel_mm,
+            classes=classes.split(",") if classes else (), on_progress=on_progress,
+        )  # fmt: skip
+    print(comparison_as_json(found, tolerance) if as_json else comparison_as_text(found, tolerance))
+    finish(found.remarks, found.problems)
 
 
 @app.command()
