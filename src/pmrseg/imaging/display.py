@@ -43,7 +43,7 @@ def orientation_markers(scan: Scan, shown_axes: tuple[int, int] = (-2, -1)) -> d
     `shown_axes` are the mask's axes that run down and across it. An edge that is not known is left
     out.
     """
-    markers = {}
+    markers: dict[str, str] = {}
     for axis, (start, end) in zip(shown_axes, (("top", "bottom"), ("left", "right")), strict=True):
         side = scan.mask_directions[axis]
         if side:

@@ -89,7 +89,7 @@ class Comparison:
         found = {}
         for key, by_case in sizes.items():
             # The frames of one case are not independent, so they count once.
-            pairs = [tuple(np.mean(frames, axis=0)) for frames in by_case.values()]
+            pairs = [np.mean(frames, axis=0).tolist() for frames in by_case.values()]
             if reliability := Reliability.of(pairs):
                 found[key] = reliability
         return found
