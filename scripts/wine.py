@@ -2,6 +2,7 @@
 
 python3 scripts/wine.py            every test that needs no window
 python3 scripts/wine.py --short    the tests in tests/platforms, as CI does
+python3 scripts/wine.py --panel    napari with the panel, on this screen
 python3 scripts/wine.py -- ARGS    Windows' python.exe with these arguments
 """
 
@@ -17,6 +18,7 @@ FOLDER = ROOT / f".venv-wine-{PYTHON}"
 WINDOWS_PYTHON = FOLDER / "python"
 SHORT = ["tests/platforms/test_windows.py", "-m", "not slow"]
 WITHOUT_WINDOWS = ["tests", "--ignore=tests/journeys", "--ignore=tests/stress"]
+PANEL = ["-c", "from napari_pmrseg.contributions.launcher import app; app()"]
 # These come with Windows' Python, and are more complete than Wine's own.
 MICROSOFT_LIBRARIES = "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,vcomp140"
 # Wine would offer to download .NET and a browser, and its WMI crashes Python's `platform`.
@@ -81,9 +83,12 @@ def run_python(arguments: list[str]) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--short", action="store_true")
+    parser.add_argument("--panel", action="store_true")
     parser.add_argument("arguments", nargs="*")
     options = parser.parse_args()
     set_up("test" if options.short else "test-all,pyside6")
+    if options.panel:
+        return run_python(PANEL)
     tests = SHORT if options.short else WITHOUT_WINDOWS
     return run_python(options.arguments or ["-m", "pytest", "-q", "-p", "no:pytest-qt", *tests])
 

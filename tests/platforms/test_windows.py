@@ -16,13 +16,16 @@ from PIL import Image
 
 from platforms.keep_saving import approves, mask_of
 from platforms.user import User
+from pmrseg.core.errors import StorageError
+from pmrseg.core.files import require_writable
 from samples import cell_folders, cell_image, dice, save
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows, or scripts/wine.py")
 
 TESTS = Path(__file__).parents[1]
 AWKWARD_NAME = "København 眼底 [1]"
-LONGEST_FILE, LONGEST_FOLDER = 259, 247  # unless an administrator has allowed long paths
+# These hold unless an administrator has allowed long paths.
+LONGEST_PATHS = {"open": 259, "os.rename": 259, "os.mkdir": 247}
 HOLD_FILES = """
 import pathlib, sys, time
 paths = [path for path in pathlib.Path(sys.argv[1]).rglob("*") if path.is_file()]
@@ -52,22 +55,23 @@ def correct_approve_and_reopen(folder):
 
 
 @contextmanager
-def short_paths_only():
-    """Refuse long paths as Windows does by default, which Wine does not."""
-    limits = {"open": LONGEST_FILE, "os.rename": LONGEST_FILE, "os.mkdir": LONGEST_FOLDER}
-
-    def refuse(event, arguments):
-        if event not in limits:
-            return
-        for path in arguments[: 2 if event == "os.rename" else 1]:
-            if len(str(path)) > limits[event] and not str(path).startswith("\\\\?\\"):
-                raise FileNotFoundError(errno.ENOENT, "The path is too long", str(path))
-
-    sys.addaudithook(refuse)
+def audited_by(hook):
+    """Call an audit hook for a while. It cannot be removed, so afterwards it is passed over."""
+    is_active = True
+    sys.addaudithook(lambda event, arguments: is_active and hook(event, arguments))
     try:
         yield
     finally:
-        limits.clear()  # as an audit hook cannot be removed
+        is_active = False
+
+
+def refuse_long_paths(event, arguments):
+    """Refuse long paths as Windows does by default, which Wine does not."""
+    if event not in LONGEST_PATHS:
+        return
+    for path in arguments[: 2 if event == "os.rename" else 1]:
+        if len(str(path)) > LONGEST_PATHS[event] and not str(path).startswith("\\\\?\\"):
+            raise FileNotFoundError(errno.ENOENT, "The path is too long", str(path))
 
 
 def test_the_loop_through_the_session(tmp_path):
@@ -153,10 +157,24 @@ def test_an_image_with_a_path_of_200_characters_is_approved(tmp_path_factory, na
     root = tmp_path_factory.mktemp("long")
     folder = root / ("d" * (200 - len(str(root / "d" / name)) + 1))
     assert len(str(save(folder / name, cell_image()[0]))) == 200
-    with short_paths_only():
+    with audited_by(refuse_long_paths):
         with pytest.raises(FileNotFoundError):
             (folder / ("x" * 160)).write_bytes(b"")
         correct_approve_and_reopen(folder)
+
+
+def test_a_folder_that_denies_writing_is_refused_at_once(tmp_path):
+    """tempfile takes the refusal for a clash of names, and would try two billion others."""
+    refusals = []
+
+    def deny(event, arguments):
+        if event == "open" and str(arguments[0]).startswith(f"{tmp_path}{os.sep}"):
+            refusals.append(arguments[0])
+            assert len(refusals) < 100
+            raise PermissionError(errno.EACCES, "Access is denied")
+
+    with audited_by(deny), pytest.raises(StorageError, match="Access is denied"):
+        require_writable(tmp_path)
 
 
 def test_a_folder_with_the_read_only_attribute_takes_work(tmp_path, monkeypatch):
