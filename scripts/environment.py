@@ -56,7 +56,8 @@ def find_uv() -> str:
         if not importlib.util.find_spec("ensurepip"):  # Debian packages it apart from Python
             install_system_packages([f"python3.{sys.version_info.minor}-venv"])
         venv.create(folder, with_pip=True)
-        run(programs_in(folder) / "python", "-m", "pip", "install", "-q", "uv")
+        pip = [programs_in(folder) / "python", "-m", "pip", "--disable-pip-version-check"]
+        run(*pip, "install", "--quiet", "uv")
     return str(programs_in(folder) / "uv")
 
 

@@ -8,14 +8,17 @@ python3 scripts/wine.py -- ARGS    Windows' python.exe with these arguments
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from environment import PYTHON, ROOT, find_uv, install_system_packages, run
 
 FOLDER = ROOT / f".venv-wine-{PYTHON}"
 WINDOWS_PYTHON = FOLDER / "python"
+SYSTEM = FOLDER / "prefix" / "drive_c" / "windows" / "system32"
 SHORT = ["tests/platforms/test_windows.py", "-m", "not slow"]
 WITHOUT_WINDOWS = ["tests", "--ignore=tests/journeys", "--ignore=tests/stress"]
 PANEL = ["-c", "from napari_pmrseg.contributions.launcher import app; app()"]
@@ -33,27 +36,48 @@ WINE_SETTINGS = {
 }
 
 
-def link_random_number_library() -> None:
-    """Make a library that Windows 10 has and Wine 8 lacks. Wheels written in Rust need it."""
-    exports = FOLDER / "bcryptprimitives.def"
-    exports.write_text("EXPORTS ProcessPrng = advapi32.SystemFunction036")
-    library = WINDOWS_PYTHON / "bcryptprimitives.dll"
-    if not library.exists():
-        run("ld", "-m", "i386pep", "--shared", "--entry=0", "--output", library, exports)
+def fetch_for_windows(package: str, folder: Path) -> None:
+    """Unpack one of conda-forge's Windows packages, unless that has been done."""
+    if list(folder.glob("conda-meta/*.json")):
+        return
+    if not shutil.which("micromamba"):
+        sys.exit("Install micromamba, which fetches Windows' Python, and run this again.")
+    source = ["--platform", "win-64", "--override-channels", "--channel", "conda-forge"]
+    run("micromamba", "create", "--quiet", "--yes", "--prefix", folder, *source, package)
+
+
+def add_system_library(name: str, forwards: dict[str, str]) -> None:
+    """Make a library that Windows 10 has and Wine 8 lacks, from other libraries' functions."""
+    exports = FOLDER / f"{name}.def"
+    lines = [f"{function} = {target}\n" for function, target in forwards.items()]
+    exports.write_text("EXPORTS\n" + "".join(lines))
+    run("ld", "-m", "i386pep", "--shared", "--entry=0", "--output", SYSTEM / f"{name}.dll", exports)
+
+
+def prepare_for_qt() -> None:
+    """Give Qt the Unicode library that Windows has, and keep it from reading colour profiles."""
+    # Qt would hand the screen's profile to a function that Wine lacks, and then find no screen.
+    for profile in (SYSTEM / "spool" / "drivers" / "color").glob("*.icm"):
+        profile.unlink()
+
+    fetch_for_windows("icu", FOLDER / "icu")
+    for library in (FOLDER / "icu" / "Library" / "bin").glob("icu*[0-9].dll"):
+        shutil.copy(library, SYSTEM)
+    common = max(SYSTEM.glob("icuuc[0-9]*.dll"))
+    # Unlike Windows' library, this one has its version at the end of each function's name.
+    listing = subprocess.check_output(["objdump", "--private-headers", common], text=True)
+    names = re.findall(r"\b((ucnv_\w+|UCNV_\w+)_\d+)$", listing, re.MULTILINE)
+    add_system_library("icuuc", {plain: f"{common.stem}.{name}" for name, plain in names})
 
 
 def set_up(extras: str) -> None:
     """Install Wine, Windows' Python from conda-forge, and this project with Windows' wheels."""
     install_system_packages(["wine", "wine64", "binutils"])
-    if not (WINDOWS_PYTHON / "python.exe").exists():
-        if not shutil.which("micromamba"):
-            sys.exit("Install micromamba, which fetches Windows' Python, and run this again.")
-        create = ["micromamba", "create", "--quiet", "--yes", "--prefix", WINDOWS_PYTHON]
-        source = ["--platform", "win-64", "--override-channels", "--channel", "conda-forge"]
-        run(*create, *source, f"python={PYTHON}")
-    link_random_number_library()
-    if not (FOLDER / "prefix").exists():
+    fetch_for_windows(f"python={PYTHON}", WINDOWS_PYTHON)
+    if not SYSTEM.exists():
         run("wine", "winecfg", "-v", "win10", env=os.environ | WINE_SETTINGS)
+    # Wheels that are written in Rust take their random numbers from this.
+    add_system_library("bcryptprimitives", {"ProcessPrng": "advapi32.SystemFunction036"})
     install = [find_uv(), "pip", "install", "--quiet", "--no-compile-bytecode"]
     platform = ["--python", PYTHON, "--python-platform", "windows"]
     target = ["--target", WINDOWS_PYTHON / "Lib" / "site-packages"]
@@ -87,6 +111,8 @@ def main() -> int:
     parser.add_argument("arguments", nargs="*")
     options = parser.parse_args()
     set_up("test" if options.short else "test-all,pyside6")
+    if not options.short:
+        prepare_for_qt()
     if options.panel:
         return run_python(PANEL)
     tests = SHORT if options.short else WITHOUT_WINDOWS
