@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from pmrseg.cli import app
 from pmrseg.cli.nvidia import nvidia_advice
 from pmrseg.core.log import log_path
+from pmrseg.inference.acceleration import device
 
 
 @pytest.fixture
@@ -94,7 +95,8 @@ def test_the_doctor_gives_the_advice_knows_pyside6_and_names_the_log(nvidia_smi,
     installed = {"napari": "0.10.1", "PySide6-Essentials": "6.12.1"}
     monkeypatch.setattr(doctor, "_version", lambda name: installed.get(name, ""))
     monkeypatch.setattr(doctor, "_START_QT", "pass")
+    monkeypatch.setattr(device, "why_gpu_is_unused", lambda: "Its results are wrong.")
     output = CliRunner().invoke(app, ["doctor"]).output
-    assert "This torch is for the CPU alone" in output
+    assert "Its results are wrong. This torch is for the CPU alone" in output
     assert "Viewer:        PySide6 6.12.1" in output
     assert str(log_path()) in output

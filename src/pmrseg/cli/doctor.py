@@ -81,9 +81,9 @@ def _devices() -> tuple[str, bool]:
         names.append(f"{device.device_name(each)} ({precision})")
     text = ", ".join(names)
     if best == device.CPU:
-        reason = nvidia_advice(torch.version.cuda)
-        if reason:
-            text += f". {reason}"
+        reasons = f"{device.why_gpu_is_unused()} {nvidia_advice(torch.version.cuda)}".strip()
+        if reasons:
+            text += f". {reasons}"
     return text, False
 
 
