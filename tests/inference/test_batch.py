@@ -1,10 +1,10 @@
 """Many cases in one run: stopped and resumed, side by side, and on a cluster on loopback."""
 
 import os
-import signal
 import time
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from PIL import Image
@@ -97,7 +97,7 @@ def test_a_cluster_gives_the_same_masks_and_a_killed_worker_loses_no_case(tmp_pa
             while not (killed or any(out.glob("*.png"))):
                 time.sleep(0.005)
             if not killed:
-                os.kill(pids[0], signal.SIGKILL)
+                psutil.Process(pids[0]).kill()
                 killed.append(len(list(out.glob("*.png"))))
 
         address = cluster.scheduler_address

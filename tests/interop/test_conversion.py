@@ -26,8 +26,7 @@ PICTURES = {
 
 
 def in_onnx_runtime(model, picture):
-    import onnxruntime
-
+    onnxruntime = pytest.importorskip("onnxruntime")
     onnxruntime.disable_telemetry_events()
     image = np.broadcast_to(np.atleast_3d(picture), (*picture.shape[:2], 3)).transpose(2, 0, 1)
     session = onnxruntime.InferenceSession(model)
@@ -47,6 +46,7 @@ def test_onnx_gives_our_mask_from_the_raw_image(tmp_path):
 @pytest.mark.parametrize("name", ["pmrnet-lungs", "pmrnet-vessels", "polyresnet-skin"])
 def test_a_package_passes_bioimageios_own_test(name, tmp_path, monkeypatch):
     monkeypatch.setenv("BIOIMAGEIO_PERFORM_IO_CHECKS", "false")  # they would go online
+    pytest.importorskip("onnxruntime")
     from bioimageio.core import test_model
 
     path = tmp_path / "model.zip"
