@@ -44,6 +44,14 @@ def save(path, pixels, **options):
     return path
 
 
+def in_other_case(path):
+    """The same file as macOS and Windows also find it. Elsewhere a hard link stands in for that."""
+    other = path.with_stem(path.stem.swapcase()).with_suffix(path.suffix.lower())
+    if not other.exists():
+        other.hardlink_to(path)
+    return other
+
+
 def cell_folders(root, count):
     for number in range(count):
         image, mask = cell_image(number)

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from pmrseg.core.errors import ModelError, TrainingError, explained
-from pmrseg.core.files import PathLike, refuse_existing, require_writable
+from pmrseg.core.files import FileSet, PathLike, refuse_existing, require_writable
 from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.inference.acceleration.device import pick_device
 from pmrseg.inference.evaluation import Evaluation, score
@@ -165,7 +165,7 @@ def finetune(
     """
     parent = find_model(model).for_objects_of(object_size)
     plan = _Plan.checked(out, overwrite, options, seconds, device)
-    if plan.out.resolve() == parent.path.resolve():
+    if plan.out in FileSet([parent.path]):
         raise ModelError(f"{plan.out.name} is the model to start from: choose another name.")
     labels = Labels.of(labels, classes)
 

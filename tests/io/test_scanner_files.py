@@ -17,7 +17,7 @@ from dicom_samples import AXIAL, save_dicom, save_enhanced, save_mosaic, save_se
 from pmrseg.imaging.display import orientation_markers
 from pmrseg.io.listing import list_cases
 from pmrseg.io.reading import read_case
-from samples import chest_slice, phantom, save, save_ome_channels
+from samples import chest_slice, in_other_case, phantom, save, save_ome_channels
 
 SLICES = np.arange(6)[:, None, None] * np.ones((32, 32), int)
 LESION = np.zeros((6, 32, 32), np.uint8)
@@ -235,7 +235,5 @@ def test_a_looping_link_or_a_long_name_costs_no_other_mask(tmp_path):
 
 def test_an_image_is_never_replaced_under_another_name(tmp_path):
     scan = pmrseg.read_image(save(tmp_path / "scan.PNG", LESION[1]))
-    if not (tmp_path / "scan.png").exists():  # as it does where case does not count
-        (tmp_path / "scan.png").hardlink_to(tmp_path / "scan.PNG")
     with pytest.raises(pmrseg.PmrsegError, match="never replaced"):
-        pmrseg.write_mask(tmp_path / "scan.png", LESION[1], scan, overwrite=True)
+        pmrseg.write_mask(in_other_case(tmp_path / "scan.PNG"), LESION[1], scan, overwrite=True)

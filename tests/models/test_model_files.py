@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 import pmrseg
 from pmrseg.models.library import BUNDLED, add_model, find_model, path_for_improved
 from pmrseg.models.model_file import CARD_KEY
+from samples import in_other_case
 
 GOOD = BUNDLED / "pmrnet-nuclei.safetensors"
 
@@ -68,3 +69,10 @@ def test_the_library_never_overwrites(tmp_path):
     assert pmrseg.load_model("pmrnet-nuclei-2").card.purpose == "another"
     path_for_improved("mine").touch()
     assert path_for_improved("mine-improved").stem == "mine-improved-2"
+
+
+def test_fine_tuning_never_replaces_its_parent_under_another_name(cells):
+    parent = GOOD.copy(cells / "mine.safetensors")
+    folders = cells / "images", cells / "masks"
+    with pytest.raises(pmrseg.PmrsegError, match="the model to start from"):
+        pmrseg.finetune(parent, *folders, in_other_case(parent), seconds=1, overwrite=True)

@@ -13,7 +13,7 @@ from pmrseg.models.library_editing import export_model
 from pmrseg.models.weights import load_network, save_network
 from pmrseg.project.training_set import TrainingSet, approved_cases
 from pmrseg.session.models.predict_all import predict_all, unpredicted
-from samples import cell_folders, cell_image, ring_image, save, workers
+from samples import cell_folders, cell_image, in_other_case, ring_image, save, workers
 from work import learned_from, predict, settle
 
 PARENT = "polyresnet-nuclei"
@@ -150,6 +150,7 @@ def test_the_library_refuses_what_would_lose_a_model(tmp_path, bench, cells):
         (lambda: picker.rename(mine, "PMRNET-skin"), "already"),
         (lambda: picker.rename(mine, "../out"), "none of"),
         (lambda: export_model(bundled, mine.path), "is ever replaced"),
+        (lambda: export_model(bundled, in_other_case(mine.path)), "is ever replaced"),
     ):
         with pytest.raises(ModelError, match=cause):
             action()

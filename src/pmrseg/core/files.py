@@ -1,8 +1,10 @@
-"""Writing a file so that a crash leaves the old one or the new one, whole."""
+"""Writing a file safely: a crash leaves the old one or the new one, and no input is replaced."""
 
 import os
 import secrets
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
@@ -21,6 +23,20 @@ _once_not_busy = retry(
     stop=stop_after_delay(_BUSY_SECONDS),
     reraise=True,
 )
+
+
+class FileSet:
+    """Files that are known under any name: `scan.PNG` is `scan.png` on macOS and Windows."""
+
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._files = list(files)
+
+    def __contains__(self, path: Path) -> bool:
+        return bool(self._identities) and _identity(path) in self._identities
+
+    @cached_property
+    def _identities(self) -> set[object]:
+        return {_identity(file) for file in self._files} - {None}
 
 
 @_once_not_busy
@@ -77,6 +93,15 @@ def require_writable(folder: Path) -> None:
         probe = _partial_path(folder)
         probe.touch()
         remove_file(probe)
+
+
+def _identity(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    # Some network drives number no file.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path).casefold()
 
 
 def _partial_path(folder: Path) -> Path:

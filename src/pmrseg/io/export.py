@@ -3,9 +3,8 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from pmrseg.core.case import Case
 from pmrseg.core.classes import MAX_PROJECT_CLASSES, Classes, unnamed_class
 from pmrseg.core.errors import ImageError, StorageError, explained
-from pmrseg.core.files import PathLike, refuse_existing, write_atomically
+from pmrseg.core.files import FileSet, PathLike, refuse_existing, write_atomically
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.kinds import split_name
 from pmrseg.io.masks.meaning import Meaning, StatedClass
@@ -44,31 +43,7 @@ FORMATS = {
 }
 
 
-class SourceFiles:
-    """The images' files, known under any name: `scan.PNG` is `scan.png` on macOS and Windows."""
-
-    def __init__(self, files: Iterable[Path]) -> None:
-        self._files = list(files)
-
-    def __contains__(self, path: Path) -> bool:
-        identity = _identity(path)
-        return identity is not None and identity in self._identities
-
-    @cached_property
-    def _identities(self) -> set[object]:
-        return {_identity(file) for file in self._files}
-
-
-def _identity(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    # Some network drives number no file.
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path).casefold()
-
-
-def refuse_source(path: Path, sources: SourceFiles) -> None:
+def refuse_source(path: Path, sources: FileSet) -> None:
     """Raise StorageError if writing to a path would replace an image."""
     if path in sources:
         raise StorageError(f"{path} is one of the images, which are never replaced.")
@@ -148,7 +123,7 @@ def write_mask(
     format = format or _format_of(path)
     mask = np.asarray(mask)
     check_mask(mask, scan.mask_shape)
-    sources = SourceFiles(scan.files)
+    sources = FileSet(scan.files)
     refuse_source(path, sources)
     refuse_existing(path, overwrite)
     labels = mask.astype(np.min_scalar_type(int(mask.max())), copy=False)

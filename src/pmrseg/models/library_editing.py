@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from pmrseg.core.errors import ModelError, explained
-from pmrseg.core.files import write_atomically
+from pmrseg.core.files import FileSet, move_file, remove_file, write_atomically
 from pmrseg.models.library import ModelEntry, history_path, list_models
 from pmrseg.models.model_file import SUFFIX, check_integrity
 
@@ -23,22 +23,22 @@ def rename_model(model: ModelEntry, name: str) -> None:
     with explained(ModelError, f"{model.name} could not be renamed"):
         if name.casefold() in taken or (path.exists() and not path.samefile(model.path)):
             raise ModelError(f"There is a model named {name} already.")
-        model.path.rename(path)
+        move_file(model.path, path)
         if history_path(model.path).exists():
-            history_path(model.path).replace(history_path(path))
+            move_file(history_path(model.path), history_path(path))
 
 
 def delete_model(model: ModelEntry) -> None:
     """Delete one of the user's models, together with its history."""
     _require_own(model)
     with explained(ModelError, f"{model.name} could not be deleted"):
-        history_path(model.path).unlink(missing_ok=True)
-        model.path.unlink()
+        remove_file(history_path(model.path))
+        remove_file(model.path)
 
 
 def export_model(model: ModelEntry, path: Path) -> None:
     """Copy a model file out of the library. Its history, which names cases, stays behind."""
-    if any(other.path.resolve() == path.resolve() for other in list_models()):
+    if path in FileSet(other.path for other in list_models()):
         raise ModelError(f"{path.name} is in the library, where no model is ever replaced.")
     write_atomically(path, check_integrity(model.path))
 

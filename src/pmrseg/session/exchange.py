@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pmrseg.core.errors import ImageError, collecting
+from pmrseg.core.files import FileSet
 from pmrseg.core.progress import OnProgress, Progress, each, subrange
 from pmrseg.core.words import counted
 from pmrseg.io.dataset import Dataset
-from pmrseg.io.export import SourceFiles, mask_path, refuse_source
+from pmrseg.io.export import mask_path, refuse_source
 from pmrseg.io.listing import Listing
 from pmrseg.jobs.job import JobKind
 from pmrseg.project.project import Project
@@ -71,7 +72,7 @@ class _Export:
     def write(self, rows: Sequence[int], overwrite: bool, on_progress: OnProgress) -> None:
         project, self.existing = self.project, []
         classes = project.classes
-        images = SourceFiles(file for case in project.cases for file in case.files)
+        images = FileSet(file for case in project.cases for file in case.files)
         for row in each(rows, on_progress):
             case = project.cases[row]
             if project.records[row].status == "new":

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pmrseg.core.case import Case
 from pmrseg.core.errors import ModelError, collecting
-from pmrseg.core.files import refuse_existing
+from pmrseg.core.files import FileSet, refuse_existing
 from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.core.record import Record
 from pmrseg.inference.acceleration.device import pick_device
 from pmrseg.inference.predictor import Model
-from pmrseg.io.export import SourceFiles, mask_path, possible_paths, refuse_source, write_mask
+from pmrseg.io.export import mask_path, possible_paths, refuse_source, write_mask
 from pmrseg.io.reading import read_case
 from pmrseg.models.library import caution_for, find_model
 from pmrseg.models.weights import load_network
@@ -73,7 +73,7 @@ class BatchJob:
         settings = self.settings
         scan = read_case(case).read_as(settings.axes, settings.channel)
         path = mask_path(self.out, case, scan, settings.format)
-        refuse_source(path, SourceFiles(self.at_risk))
+        refuse_source(path, FileSet(self.at_risk))
         refuse_existing(path, self.overwrite)
         remarks = [*scan.warnings, caution_for(scan, model.card)]
         remarks += write_mask(

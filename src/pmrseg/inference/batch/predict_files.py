@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pmrseg.core.case import Case
 from pmrseg.core.errors import ImageError
-from pmrseg.core.files import PathLike, require_writable, write_atomically
+from pmrseg.core.files import FileSet, PathLike, require_writable, write_atomically
 from pmrseg.core.progress import OnProgress, ignore_progress
 from pmrseg.inference.batch.executors import on_cluster, on_this_computer
 from pmrseg.inference.batch.job import BatchJob, MaskSettings, loaded
@@ -140,15 +140,5 @@ def predict_files(
 
 def _images_at_risk(cases: Sequence[Case], out: Path, format: str | None) -> frozenset[Path]:
     """Find the images that are the very file where some mask might go, under whatever name."""
-    targets = {_file_id(path) for case in cases for path in possible_paths(out, case, format)}
-    targets.discard(None)
-    files = (file for case in cases for file in case.files)
-    return frozenset(file.resolve() for file in files if targets and _file_id(file) in targets)
-
-
-def _file_id(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+    targets = FileSet(path for case in cases for path in possible_paths(out, case, format))
+    return frozenset(file.resolve() for case in cases for file in case.files if file in targets)
