@@ -11,6 +11,7 @@ import skimage
 from pmrseg.measurement.ruler import Ruler
 
 _FEW_POINTS = 200
+_MANY_VOXELS = 2000
 
 
 def boundary_sizes(objects: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -49,6 +50,7 @@ def _weights(flat_steps: tuple[float, ...]) -> np.ndarray:
     """Weight each offset so that a flat boundary measures the same at any angle."""
     axes = math.isqrt(len(flat_steps))
     steps = np.reshape(flat_steps, (axes, axes))
+    steps = np.linalg.cholesky(steps @ steps.T)  # the same grid, however it is turned
     normals = np.random.default_rng(0).standard_normal((4000, axes))
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     crossings = abs(normals @ (_offsets(axes) @ steps).T)
@@ -62,10 +64,11 @@ def longest_diameter(inside: np.ndarray, corner: np.ndarray, ruler: Ruler) -> fl
     rows = inside[*lines.T]
     ends = (rows.argmax(-1), inside.shape[-1] - 1 - rows[:, ::-1].argmax(-1))
     pixels = np.vstack([np.column_stack([lines, end]) for end in ends])
-    # A pixel reaches half the finest step from its centre. In a volume some centre always lies
-    # near the tip, and more than a quarter would stretch a ball.
+    # A pixel reaches half the finest step from its centre. Among many voxels some centre lies
+    # near the very tip, and more than a quarter would stretch a ball.
     finest = np.linalg.norm(ruler.steps[0], axis=1).min()
-    reach = finest / 4 if ruler.is_volume and len(pixels) > 2 else finest / 2
+    is_finely_sampled = ruler.is_volume and np.count_nonzero(inside) > _MANY_VOXELS
+    reach = finest / 4 if is_finely_sampled else finest / 2
     faces = np.vstack([np.eye(inside.ndim), -np.eye(inside.ndim)]) * reach
     points = (ruler.positions(pixels + corner)[:, None] + faces).reshape(-1, inside.ndim)
     if len(points) > _FEW_POINTS:
