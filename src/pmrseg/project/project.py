@@ -27,6 +27,7 @@ from pmrseg.project.storage.case_store import CaseStore, Layers
 from pmrseg.project.storage.locations import Locations
 from pmrseg.project.storage.migration import read_old_classes
 from pmrseg.project.storage.moving import MODELS_FOLDER, copy_work, move_case, spare_key, stores_in
+from pmrseg.project.storage.regridding import follow_regrouping
 from pmrseg.project.storage.work_folder import ModelChoice, WorkFolder, permanent_classes
 
 
@@ -43,7 +44,7 @@ class Project:
         self.paths = [Path(os.path.abspath(path)) for path in paths]
         self.problems = list(listing.problems)  # one sentence for each file that was left out
         masks = masks_among(listing.cases)
-        self.mask_files = len(masks)  # that lie among the images, and are not cases
+        self.mask_files = len(masks) + len(listing.masks)  # that lie among the images
         self.cases = [case for case in listing.cases if case not in masks]
         self.records: list[CaseRecord] = []
         self.stores: list[CaseStore] = []
@@ -148,7 +149,8 @@ class Project:
         return renamed
 
     def move_work_to_images(self, on_progress: OnProgress = ignore_progress) -> None:
-        """Put the work on renamed images under their new names, where that is possible now."""
+        """Put the work on renamed or regrouped images in its place, where that is possible now."""
+        self._follow_regrouping(on_progress)
         for row, case in enumerate(each(self.cases, on_progress)):
             store, target = self.stores[row], CaseStore(self._folder(case.folder), case.key)
             if store.path == target.path:
@@ -198,6 +200,20 @@ class Project:
         self.paths = [moved(path) for path in self.paths]
         self.cases = [replace(case, files=tuple(map(moved, case.files))) for case in self.cases]
         return True
+
+    def _follow_regrouping(self, on_progress: OnProgress) -> None:
+        by_folder: dict[Path, list[Case]] = {}
+        for case in self.cases:
+            if any(case.folder.is_relative_to(path) for path in self.paths):  # all of it is listed
+                by_folder.setdefault(case.folder, []).append(case)
+        problems: list[str] = []
+        changed = False
+        for images, cases in each(by_folder.items(), on_progress):
+            with collecting(problems):
+                changed |= follow_regrouping(self._folder(images), cases)
+        if changed or problems:
+            self._read(on_progress)
+        self.damage += problems
 
     def _root(self) -> Path:
         first = self.paths[0]
@@ -273,6 +289,8 @@ class Project:
 def list_images(paths: Sequence[Path], on_progress: OnProgress = ignore_progress) -> Listing:
     """List the cases in some files and folders, or raise ImageError if there is none."""
     listing = list_cases(paths, on_progress=on_progress)
+    if listing.masks and not listing.cases:
+        raise ImageError(f"{listing.masks[0].name} is a mask: open its images, and then import it.")
     if not listing.cases:
         raise ImageError([*listing.problems, "There are no images in that folder."][0])
     return listing

@@ -18,9 +18,11 @@ from pmrseg.io.export import write_mask
 from pmrseg.io.reading import read_case
 from pmrseg.measurement.measurements import Measurements, measure
 from pmrseg.project.class_list import relabelled, with_names
+from pmrseg.project.provenance import Provenance
 from pmrseg.project.record import CaseRecord, Fingerprint
 from pmrseg.project.storage.case_store import CaseStore, Layer, Layers, StoredCase
 from pmrseg.project.storage.loading import load_case
+from pmrseg.project.storage.regridding import on_present_grid
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ class Saved:
     @classmethod
     def read(cls, source: Source, store: CaseStore) -> Self:
         """Read the work on an image, and change nothing on disk."""
-        stored, name = load_case(store), source.case.name
+        stored = on_present_grid(load_case(store), source.scan, source.fingerprint)
+        name = source.case.name
         record, layers, mask = stored.record, stored.layers, stored.layers.get(Layer.MASK)
         scan = scan_as_chosen(source.scan, record, mask.shape if mask else None)
         approved = {*record.approved, *(roi.plane for roi in record.rois)}
@@ -86,7 +89,11 @@ class Saved:
     def finished_mask(self, classes: Classes) -> FinishedMask:
         """Return the mask for a table or an export, numbered by the project's classes."""
         self.require_sound()
-        return FinishedMask.of(self.layers[Layer.MASK].array(), self.scan, self.record, classes)
+        mask = FinishedMask.of(self.layers[Layer.MASK].array(), self.scan, self.record, classes)
+        provenance = self.layers[Layer.PROVENANCE]
+        if Provenance.IGNORED in provenance.values():
+            return replace(mask, ignored=provenance.array() == Provenance.IGNORED)
+        return mask
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,7 @@ class FinishedMask:
     instances: bool
     reviewed: bool  # a person corrected or approved some of it
     spacing_mm: tuple[float, ...] | None = None  # where the user calibrated it
+    ignored: np.ndarray | None = None  # the pixels that an imported mask left unlabelled
 
     @classmethod
     def of(cls, mask: np.ndarray, scan: Scan, record: CaseRecord, classes: Classes) -> Self:
@@ -119,12 +127,13 @@ class FinishedMask:
             classes=self.classes.names,
             instances=self.instances,
             spacing_mm=self.spacing_mm,
+            ignored=self.ignored,
             on_progress=on_progress,
         )
 
-    def write(self, path: Path, format: str | None = None, overwrite: bool = False) -> None:
-        """Write the mask on its image's grid, as `io.export.write_mask` does."""
-        write_mask(
+    def write(self, path: Path, format: str | None = None, overwrite: bool = False) -> list[str]:
+        """Write the mask as `io.export.write_mask` does, and return the remarks on it."""
+        remarks = write_mask(
             path,
             self.labels,
             self.scan,
@@ -135,6 +144,9 @@ class FinishedMask:
             reviewed=self.reviewed,
             overwrite=overwrite,
         )
+        if self.ignored is not None:
+            remarks.append("The pixels that its import ignored are written as background.")
+        return remarks
 
 
 def scan_as_chosen(scan: Scan, record: CaseRecord, mask_shape: Index | None = None) -> Scan:

@@ -15,6 +15,7 @@ from pmrseg.project.prediction import Prediction
 from pmrseg.project.provenance import Provenance, class_labels, inferred_provenance
 from pmrseg.project.record import DEFAULT_THRESHOLD
 from pmrseg.project.storage.planes import PackedPlanes
+from pmrseg.project.storage.regridding import old_mask_on_present_grid
 from pmrseg.project.storage.versions import Version
 from pmrseg.session.live_mask import Context
 from pmrseg.session.open_case import OpenCase
@@ -87,6 +88,8 @@ def take_import(
 def restore_version(case: OpenCase, version: Version) -> None:
     """Bring an earlier version back. It stays as it is under the present prediction's threshold."""
     state, prediction = case.store.versions.read(version), case.live.context.prediction
+    if not version.number:
+        state = replace(state, mask=old_mask_on_present_grid(state.mask, case.source.scan))
     if state.mask.shape != case.mask.shape:
         raise PmrsegError("That version was made for an image of another size.")
     mask = state.mask.array()
