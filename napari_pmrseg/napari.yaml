@@ -14,7 +14,7 @@ contributions:
       title: Open a sample retina
       python_name: napari_pmrseg.contributions.samples:retina
     - id: napari-pmrseg.read
-      title: Read DICOM or NIfTI
+      title: Read DICOM, NIfTI or NRRD
       python_name: napari_pmrseg.contributions.reader:get_reader
     - id: napari-pmrseg.write
       title: Save a mask on its image's grid
@@ -31,9 +31,9 @@ contributions:
       command: napari-pmrseg.retina
   readers:
     - command: napari-pmrseg.read
-      filename_patterns: ["*.dcm", "*.dicom", "*.ima", "*.nii", "*.nii.gz"]
+      filename_patterns: ["*.dcm", "*.dicom", "*.ima", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr"]
   writers:
     - command: napari-pmrseg.write
       display_name: Mask
       layer_types: ["labels"]
-      filename_extensions: [".png", ".tif", ".tiff", ".nii.gz", ".nii", ".dcm"]
+      filename_extensions: [".png", ".tif", ".tiff", ".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".dcm", ".stl"]

@@ -17,6 +17,7 @@ from napari_pmrseg.layers.private_api import main_window
 from napari_pmrseg.layers.roi_layer import RoiLayer
 from pmrseg.core.errors import PmrsegError
 from pmrseg.io.kinds import is_ours
+from pmrseg.io.pairing import is_mask_file
 from pmrseg.models.model_file import SUFFIX
 from pmrseg.session.editing.editor import Editor
 from pmrseg.session.editing.instances import InstanceTools
@@ -36,6 +37,7 @@ class Workspace(QObject):
     """A child of the window, not of a panel: masks go on being saved when a panel is closed."""
 
     changed = Signal()  # Qt's own, which lets go of a panel when that is deleted
+    masks_dropped = Signal(list)
 
     def __init__(self, viewer: Any, window: QWidget) -> None:
         super().__init__(window)
@@ -126,6 +128,8 @@ class Workspace(QObject):
             with self.review.reporting():
                 if is_model:
                     self.picker.choose_file(paths[0])
+                elif self.review.project.cases and all(map(is_mask_file, paths)):
+                    self.masks_dropped.emit(paths)
                 else:
                     self.review.open_paths(paths)
         # Never the proposed action: a file manager that proposed a move would delete the files.

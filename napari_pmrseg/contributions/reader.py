@@ -1,4 +1,4 @@
-"""DICOM and NIfTI through napari's own File → Open."""
+"""DICOM, NIfTI and NRRD through napari's own File → Open."""
 
 from collections.abc import Callable
 from pathlib import Path

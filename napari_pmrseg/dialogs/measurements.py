@@ -97,7 +97,8 @@ class MeasurementTable(Section):
         if case and found.classes:
             whence = "as you calibrated" if case.record.spacing_mm else "from the file"
             unit = f"In mm, {whence}." if in_mm else "In pixels: the spacing is not known."
-            self.about.setText(f"{case.source.case.name}. {unit} Click a row to see its object.")
+            sentences = [f"{case.source.case.name}.", unit, *found.warnings]
+            self.about.setText(" ".join([*sentences, "Click a row to see its object."]))
         else:
             self.about.setText("Measuring…" if case else "Open an image first.")
         for button in (self.calibrate, self.ruler):

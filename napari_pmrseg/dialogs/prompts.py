@@ -19,8 +19,8 @@ def ask_folder(parent: QWidget, title: str) -> Path | None:
     return Path(chosen) if chosen else None
 
 
-def ask_images(parent: QWidget) -> list[Path]:
-    return [Path(name) for name in QFileDialog.getOpenFileNames(parent, "Open images")[0]]
+def ask_images(parent: QWidget, title: str = "Open images") -> list[Path]:
+    return [Path(name) for name in QFileDialog.getOpenFileNames(parent, title)[0]]
 
 
 def ask_model_file(parent: QWidget) -> Path | None:

@@ -19,10 +19,12 @@ _CHANNEL_COLOURS = ("blue", "magenta", "yellow", "red", "cyan", "gray")
 
 def geometry(scan: Scan) -> dict[str, Any]:
     """Return a layer's scale and units. An axis whose spacing is unknown stays in pixels."""
-    spacing = scan.mask_spacing_mm
+    is_known = [bool(mm) for mm in scan.mask_spacing_mm]
+    if scan.geometry and scan.spacing_mm and "Z" in scan.mask_axes:  # its gaps may be uneven
+        is_known[scan.mask_axes.index("Z")] = True
     return {
-        "scale": [mm or 1.0 for mm in spacing],
-        "units": ["mm" if mm else "pixel" for mm in spacing],
+        "scale": list(scan.display_scale),
+        "units": ["mm" if known else "pixel" for known in is_known],
     }
 
 

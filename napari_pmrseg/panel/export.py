@@ -5,6 +5,7 @@ from napari_pmrseg.dialogs.measurements import MeasurementTable
 from napari_pmrseg.widgets import JobBar, Section, allow, fill, row
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.words import counted
+from pmrseg.io.export import FORMATS
 from pmrseg.jobs.job import JobKind
 from pmrseg.session.exchange import export_masks
 from pmrseg.session.measuring import export_measurements
@@ -12,11 +13,7 @@ from pmrseg.session.measuring import export_measurements
 _REPORT, _ANONYMOUS = "report", "anonymous"
 _FORMATS = [
     ("Automatic", None),
-    ("PNG", "png"),
-    ("TIFF", "tiff"),
-    ("NIfTI", "nifti"),
-    ("DICOM-SEG", "dicom-seg"),
-    ("Overlay", "overlay"),
+    *((format.title, name) for name, format in FORMATS.items()),
     ("Tables and report", _REPORT),
     ("Tables and report, without names", _ANONYMOUS),
 ]
@@ -26,7 +23,9 @@ class ExportStep(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Measure and export")
         self.format = self.choice(lambda _: None)
-        self.format.setToolTip("Automatic is PNG for a picture, and NIfTI for a volume")
+        self.format.setToolTip(
+            "Automatic is PNG for a picture, NRRD for an NRRD, and otherwise NIfTI"
+        )
         fill(self.format, _FORMATS, None)
         self.this = self.button("This one…", self._export_this)
         self.every = self.button("All…", self._export_all)

@@ -7,12 +7,12 @@ from qtpy.QtGui import QResizeEvent
 from qtpy.QtWidgets import QListView
 
 from napari_pmrseg.dialogs import prompts
+from napari_pmrseg.dialogs.mask_reading import TITLE, Importing
 from napari_pmrseg.panel.case_list import CaseList
 from napari_pmrseg.panel.reading import ReadingOptions
 from napari_pmrseg.widgets import JobBar, Section, label, row, show_text
 from napari_pmrseg.workspace import Workspace
 from pmrseg.jobs.job import JobKind
-from pmrseg.session.exchange import import_masks
 from pmrseg.session.notice import Notice
 from pmrseg.session.worklist import ALL_CASES, FILTERS
 
@@ -35,6 +35,7 @@ class _ShrinkingList(QListView):
 class ImagesStep(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace, "Images")
+        self._importing = Importing.of(workspace)
         self.open_folder = self.button("Open folder…", self._open_folder)
         self.open_files = self.button("Open files…", self._open_files)
         more, self.menu = self.more_button(self._fill_menu)
@@ -119,6 +120,9 @@ class ImagesStep(Section):
         self.offer(self.menu, "Choose a colour channel", self.reading.unfold)
         listed = bool(self.review.project.cases)
         self.offer(self.menu, "Import masks…", self._import_masks if listed else None)
+        self.offer(self.menu, "Import mask files…", self._import_mask_files if listed else None)
+        importing = self._importing
+        self.offer(self.menu, f"{TITLE}…", importing.show_reading if importing.last else None)
         choose = self.choose_work_folder if listed else None
         self.offer(self.menu, "Keep my work in another folder…", choose)
 
@@ -132,7 +136,11 @@ class ImagesStep(Section):
 
     def _import_masks(self) -> None:
         if folder := prompts.ask_folder(self, "Import the masks in a folder"):
-            import_masks(self.review, folder)
+            self._importing.start([folder])
+
+    def _import_mask_files(self) -> None:
+        if files := prompts.ask_images(self, "Import masks"):
+            self._importing.start(files)
 
     def choose_work_folder(self) -> None:
         if folder := prompts.ask_folder(self, "Choose a folder for your work"):

@@ -171,3 +171,13 @@ def test_finetune_prints_the_verdict_and_ctrl_c_keeps_the_result(tmp_path):
     )
     assert "1 held-back case" in done.stdout and ".png" in done.stdout.splitlines()[-1]
     assert pmrseg.load_model(out).card.training.steps == 2
+
+
+def test_masks_are_read_as_the_options_say(cells, tmp_path):
+    folders = ["--images", cells / "images", "--masks", cells / "masks", "--out", tmp_path / "t"]
+    arguments = ["measure", *map(str, folders), "--edges", "hard", "--value"]
+    result = CliRunner().invoke(app, [*arguments, "255"])
+    assert result.exit_code == 1 and "as in 255=ignore" in result.output
+    result = CliRunner().invoke(app, [*arguments, "255=kærne"])
+    assert result.exit_code == 0 and "255 is kærne" in result.output
+    assert ",kærne," in (tmp_path / "t/measurements.csv").read_text("utf-8")

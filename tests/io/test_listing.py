@@ -127,6 +127,17 @@ def test_doubt_pairs_nothing(tmp_path, images, masks):
     assert not pairing.pairs and len(pairing.unpaired()) == len(images) + len(masks)
 
 
+def test_a_slicer_file_pairs_with_the_only_image_beside_it(tmp_path):
+    names = ["p1/ct.nrrd", "p2/ct.nrrd", "p3/ct.nrrd", "p3/mr.nrrd"]
+    listing = touch(tmp_path, *names, *(f"p{n}/Segmentation.seg.nrrd" for n in (1, 2, 3)))
+    pairing = pair_masks(listing.cases, listing.masks)
+    assert [(image.name, mask.folder.name) for image, mask in pairing.pairs] == [
+        ("p1/ct.nrrd", "p1"),
+        ("p2/ct.nrrd", "p2"),
+    ]
+    assert "name it after its own" in pairing.unpaired()[-1]
+
+
 def test_our_own_output_pairs_with_images_that_share_a_stem(tmp_path):
     images = touch(tmp_path / "i", "a.png", "a.jpg").cases
     pairing = pair_masks(images, touch(tmp_path / "m", "a.png.png", "a.jpg.png").cases)

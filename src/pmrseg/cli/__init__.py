@@ -18,6 +18,7 @@ from pmrseg.cli.comparison import comparison_as_json, comparison_as_text
 from pmrseg.cli.terminal import (
     finish,
     finish_with,
+    mask_options,
     plain_errors,
     report,
     stopped_by_ctrl_c,
@@ -61,6 +62,17 @@ Framing = Annotated[
 Labels = Annotated[
     Literal["classes", "instances"] | None, Option(help="What the masks' numbers are.")
 ]
+Values = Annotated[
+    list[str] | None,
+    Option(
+        metavar="VALUE=MEANING",
+        help="What a number, a colour (#ff0000) or a segment in the masks is: a class's name, "
+        "background or ignore. Repeat it for each.",
+    ),
+]
+Edges = Annotated[
+    Literal["soft", "hard"] | None, Option(help="Whether the masks were resized or smoothed.")
+]
 
 
 @app.callback()
@@ -88,7 +100,7 @@ def predict(
     out: Annotated[Path, Option(help="The folder for the masks.")],
     format: Annotated[
         Literal["png", "tiff", "nifti", "nrrd", "dicom-seg", "rtstruct", "stl", "overlay"] | None,
-        Option(help="By default png for a picture, and nifti for a volume."),
+        Option(help="By default png for a picture, nrrd for an NRRD, and otherwise nifti."),
     ] = None,
     instances: Annotated[
         bool, Option("--instances", help="Part touching objects, and number each.")
@@ -122,12 +134,15 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print every case's scores as JSON.")] = False,
     object_size: ObjectSize = None,
     labels: Labels = None,
+    value: Values = None,
+    edges: Edges = None,
     device: Device = "auto",
 ) -> None:
     """Score a model against known masks."""
     with working("Scoring") as on_progress:
         result = pmrseg.evaluate(
-            model, images, masks, labels=labels, object_size=object_size,
+            model, images, masks, object_size=object_size,
+            labels=mask_options(labels, value, edges),
             device=device, on_progress=on_progress,
         )  # fmt: skip
     mean = asdict(result.mean)
@@ -158,6 +173,8 @@ def measure(
     ] = None,
     classes: ClassNames = "",
     labels: Labels = None,
+    value: Values = None,
+    edges: Edges = None,
     pixel_mm: PixelMm = None,
     anonymous: Annotated[
         bool, Option("--anonymous", help="Number the cases in place of their names.")
@@ -167,7 +184,8 @@ def measure(
     """Measure each class and each object."""
     with working("Measuring") as on_progress:
         study = pmrseg.measure_files(
-            images, out, masks=masks, classes=classes.split(",") if classes else (), labels=labels,
+            images, out, masks=masks, classes=classes.split(",") if classes else (),
+            labels=mask_options(labels, value, edges),
             pixel_mm=pixel_mm, anonymous=anonymous, overwrite=overwrite, on_progress=on_progress,
         )  # fmt: skip
     print(f"Cases measured into {out}: {len(study.sheets)}")
@@ -182,6 +200,8 @@ def compare(
     tolerance: Annotated[float, Option(help="For the surface Dice, in mm.")] = 1.0,
     classes: ClassNames = "",
     labels: Labels = None,
+    value: Values = None,
+    edges: Edges = None,
     pixel_mm: PixelMm = None,
 ) -> None:
     """Find how well two sets of masks agree, such as two readers'."""
@@ -189,7 +209,8 @@ def compare(
         raise typer.BadParameter("give it twice, once for each folder.", param_hint="--masks")
     with working("Comparing") as on_progress:
         found = pmrseg.compare(
-            images, masks[0], masks[1], tolerance=tolerance, labels=labels, pixel_mm=pixel_mm,
+            images, masks[0], masks[1], tolerance=tolerance, pixel_mm=pixel_mm,
+            labels=mask_options(labels, value, edges),
             classes=classes.split(",") if classes else (), on_progress=on_progress,
         )  # fmt: skip
     print(comparison_as_json(found, tolerance) if as_json else comparison_as_text(found, tolerance))
@@ -209,13 +230,16 @@ def finetune(
     ] = None,
     object_size: ObjectSize = None,
     labels: Labels = None,
+    value: Values = None,
+    edges: Edges = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
     """Train a model further on your own images and masks, and say whether it got better."""
     with working("Training") as on_progress, stopped_by_ctrl_c(on_progress) as watch:
         trained = pmrseg.finetune(
-            model, images, masks, out, seconds=seconds, labels=labels, object_size=object_size,
+            model, images, masks, out, seconds=seconds, object_size=object_size,
+            labels=mask_options(labels, value, edges),
             classes=classes.split(",") if classes else (), regions=regions,
             device=device, overwrite=overwrite, on_progress=watch,
         )  # fmt: skip
@@ -242,6 +266,8 @@ def train(
     framing: Framing = "whole",
     checkpoint: Annotated[Path | None, Option(help="Save here, and resume from here.")] = None,
     labels: Labels = None,
+    value: Values = None,
+    edges: Edges = None,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
@@ -254,7 +280,8 @@ def train(
             net, images, masks, out, seconds=seconds, options=PRESETS[preset],
             layers=layers, branches=branches, width=width, patch=patch,
             preprocessing=Preprocessing(field_px=field_px, intensity=intensity, framing=framing),
-            checkpoint=checkpoint, labels=labels,
+            checkpoint=checkpoint,
+            labels=mask_options(labels, value, edges),
             device=device, overwrite=overwrite, on_progress=on_progress,
         )  # fmt: skip
     report(trained)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import typer
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pmrseg.api import Trained
     from pmrseg.core.progress import OnProgress, Progress
     from pmrseg.io.dataset import Dataset
+    from pmrseg.masks.labels import LabelKind
 
 _LOG_SECONDS = 10
 
@@ -74,6 +75,19 @@ def stopped_by_ctrl_c(on_progress: OnProgress) -> Iterator[OnProgress]:
         yield watch
     finally:
         signal.signal(signal.SIGINT, usual)
+
+
+def mask_options(
+    kind: LabelKind | None, values: Sequence[str] | None, edges: Literal["soft", "hard"] | None
+) -> pmrseg.Labels:
+    """Gather the options that say what the masks' values mean."""
+    meanings: dict[int | str, str] = {}
+    for text in values or ():
+        value, equals, meaning = text.rpartition("=")
+        if not (value and equals):
+            raise pmrseg.PmrsegError(f"Write --value as in 255=ignore, not as {text}.")
+        meanings[value] = meaning
+    return pmrseg.Labels(kind, meanings, edges)
 
 
 def report(trained: Trained) -> None:

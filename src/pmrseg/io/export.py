@@ -35,7 +35,7 @@ FORMATS = {
     "png": Format("PNG", ".png", (".png",)),
     "tiff": Format("TIFF", ".tif", (".tif", ".tiff")),
     "nifti": Format("NIfTI", ".nii.gz", (".nii", ".nii.gz")),
-    "nrrd": Format("3D Slicer segmentation", ".seg.nrrd", (".nrrd",)),
+    "nrrd": Format("NRRD (3D Slicer)", ".seg.nrrd", (".nrrd",)),
     "dicom-seg": Format("DICOM-SEG", ".dcm", (".dcm",)),
     "rtstruct": Format("RTSTRUCT", "_rtstruct.dcm", ("rtstruct.dcm",)),
     "stl": Format("STL surface", ".stl", (".stl",)),

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from pmrseg.core.case import Case
 from pmrseg.core.errors import ImageError
-from pmrseg.io.kinds import IMAGE_SUFFIXES, split_name
+from pmrseg.io.kinds import IMAGE_SUFFIXES, SLICER_SUFFIX, kind_of, split_name
 from pmrseg.io.limits import damage_named
 
 _MASK_WORDS = r"cp_masks|masks?|seg|segmentation|labels?|gt|manual\d?|1stho|ah|rtstruct|rtss"
@@ -77,8 +77,7 @@ def pair_masks(images: Sequence[Case], masks: Sequence[Case]) -> Pairing:
     if not all(any("/" in case.name for case in side) for side in (images, masks)):
         rules = rules + [(_anywhere(left), _anywhere(right)) for left, right in _BY_PATH]
     drawn_on, formats = _drawn_on(images, masks)
-    claims = Counter(drawn_on.values())
-    mask_of = {image: mask for mask, image in drawn_on.items() if claims[image] == 1}
+    mask_of = _unrivalled(drawn_on)
     for image_key, mask_key in rules:
         used = set(mask_of.values())
         free_images = _grouped([image for image in images if image not in mask_of], image_key)
@@ -86,6 +85,14 @@ def pair_masks(images: Sequence[Case], masks: Sequence[Case]) -> Pairing:
         for key, candidates in free_images.items():
             if key and len(candidates) == len(free_masks.get(key, ())) == 1:
                 mask_of[candidates[0]] = free_masks[key][0]
+    # These are seldom named after their image, and reading refuses one that lies elsewhere.
+    placed = [mask for mask in masks if mask.name.lower().endswith(SLICER_SUFFIX)]
+    if not any(map(_may_be_dicom, images)):
+        placed += formats
+    named = set(mask_of.values())
+    drawn_on |= _beside([mask for mask in placed if mask not in named], images)
+    mask_of = _unrivalled(drawn_on) | mask_of
+
     used = set(mask_of.values())
     lone_masks = {}
     for mask in masks:
@@ -96,6 +103,8 @@ def pair_masks(images: Sequence[Case], masks: Sequence[Case]) -> Pairing:
             lone_masks[mask] = f"is one of several masks of {image}: import it by itself"
         elif mask in formats:
             lone_masks[mask] = f"is in {formats[mask]} format, and refers to none of these images"
+        elif mask in placed:
+            lone_masks[mask] = "could belong to several images: name it after its own"
         else:
             lone_masks[mask] = "has no image of its own"
     return Pairing(
@@ -103,6 +112,27 @@ def pair_masks(images: Sequence[Case], masks: Sequence[Case]) -> Pairing:
         [image for image in images if image not in mask_of],
         lone_masks,
     )
+
+
+def _unrivalled(image_of: dict[Case, Case]) -> dict[Case, Case]:
+    """Give the mask of each image that only one mask belongs to."""
+    claims = Counter(image_of.values())
+    return {image: mask for mask, image in image_of.items() if claims[image] == 1}
+
+
+def _beside(masks: list[Case], images: list[Case]) -> dict[Case, Case]:
+    """Find the only image in each mask's folder, or in the images' sub-folder of that name."""
+    image_of: dict[Case, Case] = {}
+    for mask in masks:
+        sub_folder = PurePosixPath(_name(mask)).parent
+        for candidates in (
+            [image for image in images if mask.folder in (image.folder, image.folder.parent)],
+            [image for image in images if PurePosixPath(_name(image)).parent == sub_folder],
+            [image for image in images if PurePosixPath(_name(image)) == sub_folder],
+        ):
+            if len(candidates) == 1:
+                image_of.setdefault(mask, candidates[0])
+    return image_of
 
 
 def _drawn_on(
@@ -136,6 +166,19 @@ def _drawn_on(
 
 def _may_be_dicom(case: Case) -> bool:
     return split_name(case.files[0].name)[1] not in IMAGE_SUFFIXES
+
+
+def is_mask_file(path: Path) -> bool:
+    """Say whether a file is in a format that holds nothing but masks."""
+    if path.name.lower().endswith(SLICER_SUFFIX):
+        return True
+    with suppress(ImageError, OSError):
+        if path.is_file() and kind_of(path) == "dicom":
+            from pmrseg.io.dicom.instance import inspect  # pydicom is slow to import
+
+            instance = inspect(path)
+            return instance is not None and instance.is_mask
+    return False
 
 
 def masks_among(cases: Sequence[Case]) -> set[Case]:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -41,6 +41,15 @@ class ClassList:
             ProjectClass(name=name, colour=colours.get(index), permanent=permanent)
             for index, name in enumerate(classes.names)
         )
+
+    def release(self, names: Collection[str]) -> None:
+        """Let some classes leave the project as soon as no case uses them."""
+        with self._turn:
+            self.entries = tuple(
+                entry.model_copy(update={"permanent": False}) if entry.name in names else entry
+                for entry in self.entries
+            )
+            self._add(())
 
     def count_use(self, before: list[str], after: list[str]) -> None:
         """Note that one case now uses other classes."""

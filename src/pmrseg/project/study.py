@@ -49,6 +49,7 @@ class Study:
                 model = record.model.name if record.model else ""
                 report = subrange(on_progress, done, len(rows))
                 self._add(row, case.name, mask, record.approval, model, report)
+                self.remarks += [f"{case.name}: {text}" for text in saved.scan.warnings]
 
     def add_masks(self, dataset: Dataset, on_progress: OnProgress) -> None:
         """Measure masks that were not made in a project."""
@@ -59,6 +60,7 @@ class Study:
             with collecting(self.problems, case.about):
                 warned = replace(scan, warnings=scan.warnings + found.warnings)
                 mask = FinishedMask(found.labels, warned, found.classes, found.instances, False)
+                mask = replace(mask, ignored=found.ignored)
                 report = subrange(on_progress, row, len(dataset))
                 self._add(row, case.name, mask, "unknown", "", report)
 

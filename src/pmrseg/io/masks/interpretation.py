@@ -173,6 +173,15 @@ class Interpretation:
     decoder: Decoder
 
     @property
+    def is_obvious(self) -> bool:
+        """Whether the masks state their meaning, or are plainly one class on black."""
+        others = [
+            entry for entry in self.entries if (entry.source, entry.role) != (0, "background")
+        ]
+        is_plain = self.kind == "classes" and len(others) <= 1 and self.edges == "hard"
+        return self.is_stated or is_plain
+
+    @property
     def edges(self) -> Literal["soft", "hard"]:
         """Whether values between the classes' own are taken for blends."""
         return "soft" if self.decoder.levels else "hard"
