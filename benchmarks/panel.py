@@ -25,7 +25,7 @@ from journeys.clinician import Clinician
 from napari_pmrseg.commands import Commands
 from napari_pmrseg.dialogs.measurements import MeasurementTable
 from pmrseg.jobs.job import JobKind
-from pmrseg.project.storage.case_store import Layer
+from pmrseg.project.storage.case_store import StoredArray
 from samples import cell_image, dicom_slice, save, workers
 
 
@@ -51,7 +51,7 @@ def time_listing(name: str, content: Callable[[int], bytes], suffix: str) -> Non
     (folder := root / name).mkdir()
     for number in range(5000):
         (folder / f"{number}{suffix}").write_bytes(content(number))
-    user.review.put_away()
+    user.review.close_and_clear()
     before = user.review.worklist
     seconds, stall = watch(
         lambda: user.review.open_paths([folder]), lambda: user.review.worklist is not before
@@ -141,7 +141,7 @@ def time_review() -> None:
 
 
 def time_large(path: Path, model: str) -> None:
-    user.review.put_away()
+    user.review.close_and_clear()
     user.panel.workspace.predicting.close()  # so that neither holds memory from before
     user.open(path)
     user.panel.workspace.tools.warm_up()
@@ -206,7 +206,7 @@ def time_painting() -> None:
     case, layer = user.review.open, user.mask
     plane, path = (
         user.panel.workspace.layers.view.current_plane(),
-        case.store.layer_path(Layer.MASK),
+        case.store.array_path(StoredArray.MASK),
     )
 
     def paint_for(seconds: float) -> float:

@@ -33,10 +33,10 @@ class Command:
     title: str
     key: str
     run: Callable[[], object]
-    unless: Callable[[], str]  # why it cannot be used now, if it cannot
+    why_disabled: Callable[[], str]  # why it cannot be used now, if it cannot
     is_on: Callable[[], bool] | None = None
     held: bool = False  # letting go of its key runs it again
-    no_key: Callable[[], str] = str  # why only its button will do now, if so
+    why_key_disabled: Callable[[], str] = lambda: ""  # why only its button will do just now
 
 
 class Commands(QObject):
@@ -67,7 +67,7 @@ class Commands(QObject):
     def _on_key(self, command: Command) -> Callable[[object], Iterator[None]]:
         def press(_: object) -> Iterator[None]:
             with self._review.reporting():
-                if why_not := command.unless() or command.no_key():
+                if why_not := command.why_disabled() or command.why_key_disabled():
                     self._review.tell(Notice(why_not))
                 else:
                     command.run()
@@ -87,15 +87,25 @@ class Commands(QObject):
                 partial(predict_all, review, work.predicting),
                 self._none_left,
             ),
-            Command("Approve and next", "N", self._approve, review.unsettled, no_key=self._blank),
+            Command(
+                "Approve and next",
+                "N",
+                self._approve,
+                review.why_not_editable,
+                why_key_disabled=self._blank,
+            ),
             Command("Skip", "Shift+N", review.skip, lambda: self._opening() or self._no_list()),
             Command("Next image", "PageDown", partial(review.step, 1), self._no_list),
             Command("Previous image", "PageUp", partial(review.step, -1), self._no_list),
-            Command("Second opinion", "Shift+Q", self._flag, review.unopened),
+            Command("Second opinion", "Shift+Q", self._flag, review.why_no_open_case),
         ]
 
     def _tools(self) -> list[Command]:
-        work, instances, unsettled = self._work, self._work.instances, self._review.unsettled
+        work, instances, why_not_editable = (
+            self._work,
+            self._work.instances,
+            self._review.why_not_editable,
+        )
         fix = ClickTool("Click what is missed or wrong.", self._fix)
         remove = ClickTool("Click an object to remove it.", work.tools.remove)
         split = ClickTool("Click where two objects meet.", instances.split)
@@ -104,12 +114,12 @@ class Commands(QObject):
             self._clicking("Click to fix", "Q", fix, work.tools.warm_up),
             self._clicking("Remove an object", "R", remove),
             *(
-                Command(title, key, partial(self._tidy, tool), unsettled)
+                Command(title, key, partial(self._tidy, tool), why_not_editable)
                 for title, (key, tool) in _TIDYING.items()
             ),
             Command("Lower the threshold", ",", partial(self._nudge, -1), self.no_threshold),
             Command("Raise the threshold", ".", partial(self._nudge, 1), self.no_threshold),
-            Command("Number the objects", "I", instances.toggle, unsettled, instances.is_on),
+            Command("Number the objects", "I", instances.toggle, why_not_editable, instances.is_on),
             self._clicking("Split an object", "K", split, instances.turn_on),
             self._clicking("Join two objects", "J", join, instances.turn_on),
         ]
@@ -128,7 +138,11 @@ class Commands(QObject):
         ]
 
     def _viewing(self) -> list[Command]:
-        overlays, layers, closed = self._work.overlays, self._work.layers, self._review.unopened
+        overlays, layers, closed = (
+            self._work.overlays,
+            self._work.layers,
+            self._review.why_no_open_case,
+        )
 
         def peek() -> None:
             overlays.peeking = not overlays.peeking
@@ -168,7 +182,9 @@ class Commands(QObject):
                 prepare()
                 pointer.take(tool)
 
-        return Command(title, key, take, self._review.unsettled, lambda: pointer.tool is tool)
+        return Command(
+            title, key, take, self._review.why_not_editable, lambda: pointer.tool is tool
+        )
 
     def _opening(self) -> str:
         return "The image is still opening." if self._review.jobs.is_running(JobKind.OPEN) else ""
@@ -184,19 +200,22 @@ class Commands(QObject):
         return self._no_list() or "Every image has a mask."
 
     def _blank(self) -> str:
-        """A stray key must not teach a model that there is nothing here."""
+        """Return why the key may not approve this mask, if it is empty.
+
+        A stray key must not tell a model that there is nothing here.
+        """
         case = self._review.require_open()
         if case.record.status == "new" and not case.mask.any():
             return "There is no mask yet. To approve an empty one, click the button."
         return ""
 
     def _no_slices(self) -> str:
-        if why_not := self._review.unsettled():
+        if why_not := self._review.why_not_editable():
             return why_not
         return "This image has no slices." if self._review.require_open().planes == 1 else ""
 
     def _no_probabilities(self) -> str:
-        if why_not := self._review.unsettled():
+        if why_not := self._review.why_not_editable():
             return why_not
         return "" if has_probabilities(self._review.require_open()) else "Predict this image first."
 
@@ -215,7 +234,7 @@ class Commands(QObject):
         # After a region, the habitual click must not approve all the rest.
         elif not case.record.rois:
             case.approve(range(case.planes))
-        self._review.go_on()
+        self._review.open_next_to_do()
 
     def _approve_slice(self) -> None:
         case, layers = self._review.require_open(), self._work.layers

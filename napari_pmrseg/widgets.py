@@ -180,7 +180,7 @@ class Section(QWidget):
 
     def _allow_commands(self) -> None:
         for button, command, does in self._command_buttons:
-            allow(button, command.unless(), does)
+            allow(button, command.why_disabled(), does)
 
     def more_button(
         self, fill_menu: Callable[[], None], text: str = "More"

@@ -10,7 +10,7 @@ from qtpy.QtGui import QDropEvent
 from qtpy.QtWidgets import QLineEdit, QTextEdit, QWidget
 
 from napari_pmrseg.dialogs.prompts import confirm
-from napari_pmrseg.layers.case_layers import Layers
+from napari_pmrseg.layers.case_layers import CaseLayers
 from napari_pmrseg.layers.overlays import Overlays
 from napari_pmrseg.layers.pointer import Pointer
 from napari_pmrseg.layers.private_api import main_window
@@ -34,7 +34,10 @@ _DROP_EVENTS = (QEvent.Type.DragEnter, QEvent.Type.Drop)
 
 
 class Workspace(QObject):
-    """A child of the window, not of a panel: masks go on being saved when a panel is closed."""
+    """The state that all of a viewer's panels share.
+
+    It is a child of the window, so masks go on being saved when a panel is closed.
+    """
 
     changed = Signal()  # Qt's own, which lets go of a panel when that is deleted
     masks_dropped = Signal(list)
@@ -43,7 +46,7 @@ class Workspace(QObject):
         super().__init__(window)
         self.viewer, self.window = viewer, window
         self.review = review = Review()
-        self.layers = Layers(viewer, review)
+        self.layers = CaseLayers(viewer, review)
         self.rois = RoiLayer(self.layers, review)
         self.picker = ModelPicker(review)
         self.predicting = predicting = Predicting(review, self.picker)

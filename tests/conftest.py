@@ -55,7 +55,7 @@ def opened():
 
     def open_folder(folder, index=0, prepare=lambda review: None):
         if reviews:
-            reviews[-1].put_away()
+            reviews[-1].close_and_clear()
         review = Review()
         reviews.append(review)
         prepare(review)

@@ -9,7 +9,7 @@ from pmrseg.core.classes import Classes
 from pmrseg.core.probabilities import packed
 from pmrseg.project.prediction import Prediction
 from pmrseg.project.record import ModelRef
-from pmrseg.project.storage.case_store import Layer
+from pmrseg.project.storage.case_store import StoredArray
 from pmrseg.project.storage.loading import load_case
 from pmrseg.project.training_set import TrainingSet, approved_cases, classes_to_learn
 from pmrseg.session.editing.replacing import take_prediction
@@ -43,9 +43,9 @@ def brush(case, under_brush, label):
     return case.live.paint((slice(None),) * marked.ndim, marked, label)
 
 
-def stored(store, layer=Layer.MASK):
+def stored(store, layer=StoredArray.MASK):
     """Return what the disk holds, or None."""
-    planes = load_case(store).layers.get(layer)
+    planes = load_case(store).arrays.get(layer)
     return planes and planes.array()
 
 

@@ -28,7 +28,10 @@ def swatch(colour: str) -> QIcon:
 
 
 class ClassDialog(QDialog):
-    """A row stands for its class whatever it is renamed to, so only the last can be removed."""
+    """The dialog in which classes are named, coloured and added.
+
+    A row stands for its class whatever it is renamed to, so only the last can be removed.
+    """
 
     def __init__(self, parent: QWidget, classes: Classes) -> None:
         super().__init__(parent)

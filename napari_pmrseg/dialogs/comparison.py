@@ -1,4 +1,4 @@
-"""The old model against the new one, on each held-back case."""
+"""The old model against the new one, on each validation case."""
 
 import numpy as np
 from qtpy.QtWidgets import QTreeWidgetItem
@@ -14,7 +14,10 @@ _OUTLINES = {"old model": ("red", "#ff3b30"), "new model": ("white", "#ffffff")}
 
 
 def show_comparison(owner: Section, trial: Trial) -> None:
-    """It is not modal, so that each case can be looked at in the viewer."""
+    """Open a table of both models' Dice on each validation case.
+
+    It is not modal, so that each case can be looked at in the viewer.
+    """
     verdict, review = trial.history.verdict, owner.review
     if not verdict.scores:
         raise ModelError(verdict.describe())
@@ -24,7 +27,7 @@ def show_comparison(owner: Section, trial: Trial) -> None:
     for name, old, new in [*rows, ("Mean", verdict.old, verdict.new)]:
         QTreeWidgetItem(cases, [name, f"{old:.3f}", f"{new:.3f}", f"{new - old:+.3f}"])
 
-    def look() -> None:
+    def show_selected_case() -> None:
         if (row := cases.currentIndex().row()) < len(scores):
             compare_on(scores[row].case, trial, review, owner.predicting, outline)
 
@@ -34,8 +37,8 @@ def show_comparison(owner: Section, trial: Trial) -> None:
         words = (f"{name} in {colour}" for name, (colour, _) in _OUTLINES.items())
         review.tell(Notice(f"Outlined: the {' and the '.join(words)}."))
 
-    cases.itemClicked.connect(owner.slot(look))
-    cases.itemActivated.connect(owner.slot(look))
+    cases.itemClicked.connect(owner.slot(show_selected_case))
+    cases.itemActivated.connect(owner.slot(show_selected_case))
     about = label(f"{trial.old.name} against {trial.new.name}. {verdict.describe()}")
     hint = label("The worst come first. Click one to see both masks in the viewer.")
     show_beside(owner, "Old against new", (330, 300), about, cases, hint)

@@ -13,7 +13,10 @@ _CARRIED = ("brush_size", "opacity", "contour", "mode")
 
 
 class Brush:
-    """Its class is remembered by name, since another case may have another label for it."""
+    """The brush's size, mode and class, and the mask's colours.
+
+    Its class is remembered by name, since another case may have another label for it.
+    """
 
     def __init__(self) -> None:
         self._settings: dict[str, Any] = {"opacity": 0.6}

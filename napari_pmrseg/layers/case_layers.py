@@ -26,8 +26,11 @@ from pmrseg.session.review import Review
 _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
-class Layers:
-    """It shows the review's case. Undo never crosses from one case to another."""
+class CaseLayers:
+    """The viewer's layers for the open case.
+
+    It shows the review's case. Undo never crosses from one case to another.
+    """
 
     mask_added = Signal(object)
 
@@ -70,7 +73,8 @@ class Layers:
         *planes, height, width = data.shape[: layer.ndim]
         channels = data.shape[layer.ndim :]
         check_claim(Path(layer.name), height, width, *planes, *channels, data.dtype.itemsize)
-        scan = Scan.from_array(data, "FTZYX"[-layer.ndim :] + "S" * layer.rgb)
+        axes = "FTZYX"[-layer.ndim :]
+        scan = Scan.from_array(data, f"{axes}S" if layer.rgb else axes)
         origin = layer.metadata.get(FILES_KEY) or [*map(Path, filter(None, [layer.source.path]))]
 
         def remember(case: Case) -> None:
@@ -142,13 +146,18 @@ class Layers:
             self._markers.update()
 
     def _hide_other_images(self) -> None:
-        """They would show beside, or through, the images of the folder that was opened."""
+        """Hide the user's own image layers when a folder is opened.
+
+        They would show beside, or through, the images of the folder that was opened.
+        """
         if not self._review.worklist.of_layers:
             for image in self.other_images():
                 image.visible = False
 
     def _claim_gl_context(self) -> None:
-        """napari frees a removed layer's textures in whichever context is current.
+        """Make the canvas's OpenGL context the current one.
+
+        napari frees a removed layer's textures in whichever context is current.
 
         After a repaint that is the window's, not the canvas's, and the next draw then crashes.
         """
@@ -269,7 +278,7 @@ class Layers:
         self._disown(event.source)
         if event.source is self.image:
             with self._review.reporting():
-                self._review.put_away()
+                self._review.close_and_clear()
 
     def _on_removed(self, event: Any) -> None:
         """Deleting the mask layer, or closing the viewer, saves and closes the case."""

@@ -14,7 +14,10 @@ _PLACES = {"left": (0.5, 0.03), "right": (0.5, 0.97), "top": (0.03, 0.5), "botto
 
 
 class SideMarkers:
-    """As a layer, the letters turn and flip with the image. They follow the plane on screen."""
+    """The letters that name the patient's sides.
+
+    As a layer, the letters turn and flip with the image. They follow the plane on screen.
+    """
 
     def __init__(self, viewer: Viewer, scan: Scan, placing: dict[str, Any]) -> None:
         self._viewer, self._scan = viewer, scan

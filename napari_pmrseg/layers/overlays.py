@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Labels
 from napari.utils import CyclicLabelColormap
 
-from napari_pmrseg.layers.case_layers import Layers
+from napari_pmrseg.layers.case_layers import CaseLayers
 from napari_pmrseg.layers.layer_data import LASTING_KEY
 from pmrseg.core.probabilities import unsure_places
 from pmrseg.imaging.scan import Index
@@ -32,7 +32,7 @@ _PLACE_ZOOM = 3
 class Overlays:
     """One layer over the mask, which only ever holds the plane on screen."""
 
-    def __init__(self, layers: Layers, review: Review, predicting: Predicting) -> None:
+    def __init__(self, layers: CaseLayers, review: Review, predicting: Predicting) -> None:
         self.overlay: Overlay | None = None
         self.preview: float | None = None  # a threshold that is being dragged
         self.picked: Index | None = None  # a pixel of the object to point out
@@ -47,7 +47,8 @@ class Overlays:
 
     def toggle(self, overlay: Overlay) -> None:
         """Show an overlay, or hide it if it is shown."""
-        self.overlay, self.picked = None if overlay == self.overlay else overlay, None
+        self.overlay = None if overlay == self.overlay else overlay
+        self.picked = None
 
     def toggle_outline(self) -> None:
         """Switch between a filled mask and its outline."""
@@ -119,7 +120,10 @@ class Overlays:
         layer.visible, layer.editable = True, False
 
     def _veil(self, mask: Labels, veiled: bool) -> None:
-        """Hiding the layer would put its brush away."""
+        """Set the mask's opacity to 0, or restore it.
+
+        Hiding the layer would put its brush away.
+        """
         if veiled and self._opacity is None:
             self._opacity, mask.opacity = mask.opacity, 0
         elif not veiled and self._opacity is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels
 
-from napari_pmrseg.layers.case_layers import Layers
+from napari_pmrseg.layers.case_layers import CaseLayers
 from pmrseg.imaging.scan import Index
 from pmrseg.session.notice import Notice
 from pmrseg.session.review import Review
@@ -26,9 +26,12 @@ class ClickTool:
 
 
 class Pointer:
-    """A tool stays in hand from case to case, until one of napari's is picked."""
+    """The click tool that is in hand.
 
-    def __init__(self, layers: Layers, review: Review) -> None:
+    A tool stays in hand from case to case, until one of napari's is picked.
+    """
+
+    def __init__(self, layers: CaseLayers, review: Review) -> None:
         self.tool: ClickTool | None = None
         self._layers, self._review = layers, review
         self._first: Index | None = None
@@ -69,7 +72,8 @@ class Pointer:
         point, start = self._layers.view.point_at(event.position), np.array(event.pos)
         if point and layer.mode == "paint":
             self._brush_one_object(layer, point)
-        case, tool = self._review.open, self.tool if event.button == _LEFT else None
+        case = self._review.open
+        tool = self.tool if event.button == _LEFT else None
         yield
         while event.type == "mouse_move":
             tool = tool if np.abs(event.pos - start).max() <= _STILL_PX else None
@@ -80,7 +84,7 @@ class Pointer:
 
     def _use(self, tool: ClickTool, point: Index) -> None:
         self._layers.view.require_planes()
-        self._review.require_settled()
+        self._review.require_editable()
         first, self._first = self._first, None
         if tool.second_hint and first is None:
             self._first = point

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Shapes
 
-from napari_pmrseg.layers.case_layers import Layers
+from napari_pmrseg.layers.case_layers import CaseLayers
 from pmrseg.core.errors import PmrsegError
 from pmrseg.core.roi import Roi
 from pmrseg.session.review import Review
@@ -15,9 +15,12 @@ _TURN = np.linspace(0, 2 * np.pi, 48, endpoint=False)[:, None]
 
 
 class RoiLayer:
-    """The panel calls a region of interest a part."""
+    """The shapes layer for regions of interest.
 
-    def __init__(self, layers: Layers, review: Review) -> None:
+    The panel calls a region of interest a part.
+    """
+
+    def __init__(self, layers: CaseLayers, review: Review) -> None:
         self._layers, self._review = layers, review
         self._layer: Shapes | None = None
         self._shown: tuple[Roi, ...] = ()

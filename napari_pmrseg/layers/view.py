@@ -12,7 +12,10 @@ from pmrseg.imaging.scan import Index
 
 
 class View:
-    """It translates between the viewer's world and indices into the mask."""
+    """The viewer's camera and sliders.
+
+    It translates between the viewer's world and indices into the mask.
+    """
 
     def __init__(self, viewer: Viewer, mask: Callable[[], Labels | None]) -> None:
         self._viewer, self._mask = viewer, mask

@@ -42,7 +42,7 @@ class CaseList(QAbstractListModel):
             return f"{mark} {case.name} ⚑" if record.flagged else f"{mark} {case.name}"
         if role == Qt.ItemDataRole.ToolTipRole:
             uncertainty = record.uncertainty
-            sure = "" if uncertainty is None else f", model {1 - uncertainty:.0%} sure"
+            sure = "" if uncertainty is None else f", expected Dice {1 - uncertainty:.2f}"
             return tooltip(f"{case.name}: {record.status}{sure}\n{record.note}".strip())
         return self._icon(case) if role == Qt.ItemDataRole.DecorationRole else None
 

@@ -64,8 +64,8 @@ class CorrectStep(Section):
             self.approve.setToolTip("Learn from the part alone.")
 
         for widget in (self.painting, self.note, self.flag, self.more):
-            allow(widget, review.unopened())
-        allow(self.slices, review.unsettled())
+            allow(widget, review.why_no_open_case())
+        allow(self.slices, review.why_not_editable())
 
     def _hint(self, record: CaseRecord) -> str:
         tool, overlay = self.workspace.pointer.tool, self.workspace.overlays.overlay

@@ -1,4 +1,4 @@
-"""The loss and the held-back Dice, drawn as training goes."""
+"""The loss and the validation Dice, drawn as training goes."""
 
 from qtpy.QtCore import QPointF, Qt, QTimer
 from qtpy.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF

@@ -42,8 +42,9 @@ class Options(Section):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._finetuning = workspace.finetuning
-        self.form: Any = Container(
-            widgets=[
+        self.form: Any = Container()
+        self.form.extend(
+            [
                 ComboBox(name="run_on", label="Run on", choices=_DEVICES),
                 ComboBox(name="start_from", label="Start from", choices=_STARTS),
                 *(

@@ -31,7 +31,7 @@ class Painting(Section):
                 self.class_choice.setItemIcon(index, swatch(colours[(label - 1) % len(colours)]))
         self.roi.setText("Approve the part" if self.workspace.rois.drawing else "Draw a part")
         does = "Approve only a part of the image, and have the rest ignored."
-        allow(self.roi, self.review.unsettled(), does)
+        allow(self.roi, self.review.why_not_editable(), does)
 
     def _choices(self, case: OpenCase, selected: int) -> list[tuple[str, int]]:
         names, instance_label = case.class_names, case.live.context.instance_label

@@ -10,7 +10,10 @@ from napari_pmrseg.workspace import Workspace
 
 
 class SliceApproval(Section):
-    """Slices are numbered from 0, as on napari's slider."""
+    """The controls that approve one slice or a range of them.
+
+    Slices are numbered from 0, as on napari's slider.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)

@@ -65,7 +65,7 @@ class Tools(Section):
 
     def _list(self, menu: QMenu, group: str) -> None:
         for command in self.commands.groups[group]:
-            action = None if command.unless() else command.run
+            action = None if command.why_disabled() else command.run
             self.offer(
                 menu, f"{command.title}\t{command.key}", action, command.is_on and command.is_on()
             )

@@ -18,7 +18,7 @@ from pmrseg.core.probabilities import labels_at
 from pmrseg.core.progress import ignore_progress
 from pmrseg.jobs.job import JobKind, Jobs
 from pmrseg.jobs.messages import Done, Finetune, receive, send
-from pmrseg.jobs.networks import Predictor
+from pmrseg.jobs.networks import PredictionClient
 from pmrseg.models.library import find_model
 from pmrseg.project.training_set import ApprovedCase
 from pmrseg.training.options import FINETUNE
@@ -71,7 +71,7 @@ def test_the_child_gives_the_apis_mask_even_after_a_cancel():
         if progress.fraction:
             raise pmrseg.Cancelled
 
-    predictor, model = Predictor(), find_model("pmrnet-nuclei")
+    predictor, model = PredictionClient(), find_model("pmrnet-nuclei")
     volume, picture = (pmrseg.Scan.from_array(a) for a in (np.zeros((5, 32, 32)), cell_image()[0]))
     try:
         with pytest.raises(pmrseg.Cancelled):

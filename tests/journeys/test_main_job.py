@@ -61,7 +61,7 @@ def test_a_large_case_is_let_go_when_it_is_put_away(user, cells, monkeypatch):
     user.open(cells / "images")
     user.predict()
     stroke, case = user.stroke(), weakref.ref(user.review.open)
-    user.review.put_away()
+    user.review.close_and_clear()
     wait_until(lambda: case() is None, seconds=5)
     user.go_to(0)
     assert user.mask.data[stroke].all()

@@ -22,7 +22,7 @@ class User:
         return self
 
     def __exit__(self, *error):
-        self.review.put_away()
+        self.review.close_and_clear()
         if self.predicting:
             self.predicting.close()
 

@@ -21,7 +21,7 @@ from pmrseg.models.library import find_model
 from pmrseg.project.case_labels import label_of
 from pmrseg.project.project import Project
 from pmrseg.project.saved import Saved, Source
-from pmrseg.project.storage.case_store import Layer
+from pmrseg.project.storage.case_store import StoredArray
 from pmrseg.session.open_case import OpenCase
 from samples import cell_image, save
 from work import brush, predict
@@ -40,8 +40,8 @@ def states(folder):
     for case, store in zip(project.cases, project.stores, strict=True):
         saved = Saved.read(Source.read(case), store)
         found[case.name] = EMPTY
-        if Layer.MASK in saved.layers:
-            labels = saved.layers[Layer.MASK].array().ravel().tolist()
+        if StoredArray.MASK in saved.arrays:
+            labels = saved.arrays[StoredArray.MASK].array().ravel().tolist()
             pixels = tuple(saved.record.classes[label] if label else "" for label in labels)
             assert all(project.classes.label_of(name) for name in set(pixels) - {""})
             found[case.name] = pixels, saved.record.has_approval

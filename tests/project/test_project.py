@@ -12,7 +12,7 @@ from pmrseg import PmrsegError
 from pmrseg.core.errors import StorageError
 from pmrseg.core.settings import load_settings, remember
 from pmrseg.project.project import Project
-from pmrseg.project.storage.case_store import Layer
+from pmrseg.project.storage.case_store import StoredArray
 from pmrseg.session.editing.replacing import restore_version, revert_to_prediction
 from samples import cell_image, dicom_series, phantom, save
 from work import learned_from, predict, settle, stored
@@ -85,7 +85,7 @@ def test_corrections_survive_any_number_of_predictions(opened, images):
     predict(case, other := cell_image(9)[1])
     np.testing.assert_array_equal(case.mask[:10], corrected[:10])
     np.testing.assert_array_equal(case.mask[10:], other[10:])
-    np.testing.assert_array_equal(stored(case.store, Layer.PREDICTION), other)
+    np.testing.assert_array_equal(stored(case.store, StoredArray.PREDICTION), other)
 
 
 def test_only_approved_slices_are_kept_from_a_model_and_trained_on(opened, tmp_path):
@@ -186,7 +186,7 @@ def test_an_approved_slice_costs_the_bytes_of_a_slice(opened, tmp_path):
     for plane in range(10):
         case.mask[plane, 0] = 1
         case.approve([plane])
-    assert (size() - before) / 10 < 3 * case.store.layer_path(Layer.MASK).stat().st_size / 40
+    assert (size() - before) / 10 < 3 * case.store.array_path(StoredArray.MASK).stat().st_size / 40
 
 
 @pytest.mark.parametrize("target", ["renamed.png", "sorted/cell0.png", "sorted/deeper/x.png"])
@@ -217,7 +217,7 @@ def test_work_follows_a_folder_that_is_renamed_while_it_is_open(opened, cells, t
     review, old = opened(cells / "images"), (cells / renamed).resolve()
     new = old.rename(tmp_path / "new name")
     review.open.mask[:5] = 1
-    review.go_on()
+    review.open_next_to_do()
     settle(review)
     assert review.index == 1 and review.open and not old.exists()
     assert opened(new / "cell0.png" if renamed == "images" else new).open.mask[:5].all()

@@ -19,7 +19,7 @@ from pmrseg.models.card import ModelCard
 from pmrseg.project.history import History
 from pmrseg.project.project import Project
 from pmrseg.project.provenance import Provenance
-from pmrseg.project.storage.case_store import Layer
+from pmrseg.project.storage.case_store import StoredArray
 from pmrseg.session.editing.replacing import restore_version
 from samples import dice, shared
 from work import learned_from, stored
@@ -84,7 +84,7 @@ def test_a_released_project_opens_whole_and_stays_so_once_it_is_saved(released, 
             assert not case.warnings and not review.project.damage
             np.testing.assert_array_equal(case.scan.pixels, expected[f"{name} image"])
             np.testing.assert_array_equal(case.mask, expected[name])
-            prediction = stored(case.store, Layer.PREDICTION)
+            prediction = stored(case.store, StoredArray.PREDICTION)
             np.testing.assert_array_equal(prediction, expected[f"{name} prediction"])
             brushed = case.live.provenance == Provenance.BRUSH
             np.testing.assert_array_equal(brushed, case.mask == 2)

@@ -125,7 +125,7 @@ def at_a_colleagues(bench, images, tmp_path, monkeypatch):
     work.picker.set_object_size(17)
     work.predicting.predict()
     settle(work.review)
-    work.review.put_away()
+    work.review.close_and_clear()
     monkeypatch.setenv("PMRSEG_HOME", str(tmp_path / "another home"))
     return shutil.copytree(images, tmp_path / "copy")
 

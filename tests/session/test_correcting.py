@@ -151,7 +151,7 @@ def test_numbers_survive_predicting_and_restoring_and_train_one_class(predicted)
     restore_version(case, case.store.versions.listed()[0])
     assert case.mask.max() > 2
     case.approve([0])
-    review.go_on()
+    review.open_next_to_do()
     settle(review)
     assert training_set(review.project).highest_label == 1
     assert review.open.mask.max() > 2
@@ -163,7 +163,7 @@ def test_the_next_case_is_ready_but_never_stale(predicted, cells):
     assert ready.prediction is not None
     assert review.project.records[1].status == "new"
     review.go_to(1)
-    review.jobs.finish(JobKind.OPEN)
+    review.jobs.wait_for(JobKind.OPEN)
     assert review.source is ready.source
     assert review.open.record.status == "predicted"
 

@@ -60,7 +60,7 @@ def test_a_region_is_kept_trained_on_and_withdrawn_only_by_an_edit_inside_it(cel
 def test_an_approved_empty_mask_is_trained_on_and_an_unapproved_mask_is_not(cells, opened):
     review = opened(cells / "images")
     review.open.approve([0])
-    review.go_on()
+    review.open_next_to_do()
     settle(review)
     review.open.mask[:] = 1
     review.save()

@@ -16,7 +16,7 @@ def test_calibrating_all_spares_an_export_and_a_calibration_by_hand(opened, cell
     review.jobs.start(JobKind.EXPORT, "Exporting", lambda _: release.wait(), ended.append)
     for size in (0.1, 0.2):
         calibrate(review, (size, size), everywhere=True)
-        review.jobs.finish(JobKind.CALIBRATE)
+        review.jobs.wait_for(JobKind.CALIBRATE)
     with pytest.raises(PmrsegError, match="Exporting is under way"):
         review.jobs.start(JobKind.EXPORT, "Exporting", lambda _: None, ended.append)
     release.set()

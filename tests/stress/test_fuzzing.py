@@ -71,7 +71,7 @@ def test_a_message(data):
 def opened(folder):
     review = Review()
     review.open_paths([folder])
-    review.jobs.finish(JobKind.OPEN)
+    review.jobs.wait_for(JobKind.OPEN)
     return review
 
 

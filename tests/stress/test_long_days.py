@@ -45,7 +45,7 @@ def test_a_random_walk_loses_no_edit_and_puts_none_on_another_case(user, tmp_pat
 
     def click_to_fix():
         place = rng.randrange(96), rng.randrange(128)
-        if not review.unsettled() and user.mask.data[place] < 2:
+        if not review.why_not_editable() and user.mask.data[place] < 2:
             user.panel.workspace.tools.fix(place, 1)
 
     def switch_model():

@@ -93,11 +93,11 @@ def _models() -> tuple[str, bool]:
     from pmrseg.core.files import require_writable
     from pmrseg.core.progress import ignore_progress
     from pmrseg.imaging.scan import Scan
-    from pmrseg.jobs.networks import Predictor
+    from pmrseg.jobs.networks import PredictionClient
     from pmrseg.models.library import find_model, model_files
     from pmrseg.models.weights import load_network
 
-    models, predictor = [find_model(path) for path in model_files()], Predictor()
+    models, predictor = [find_model(path) for path in model_files()], PredictionClient()
     for model in models:
         load_network(model)
     try:

@@ -65,7 +65,7 @@ def read_fields(path: Path) -> dict[str, Any]:
     return fields
 
 
-def set_aside(paths: Iterable[Path], folder: Path) -> None:
+def copy_to_damaged_folder(paths: Iterable[Path], folder: Path) -> None:
     """Copy damaged files into `folder`/damaged, so that their repair overwrites nothing."""
     for path in filter(Path.is_file, paths):
         with explained(StorageError, f"The damaged {path.name} could not be set aside"):

@@ -76,7 +76,7 @@ class Classes(Record):
         return any(self.label_of(name) for name in other.names)
 
     def including_related(self, other: Classes) -> Classes:
-        """Do `including`, unless the other classes belong to another task."""
+        """Add the classes that these lack, unless the two lists share no name."""
         if self.names and not self.shares_a_name(other):
             return self
         return self.including(other)

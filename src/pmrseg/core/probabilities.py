@@ -1,8 +1,8 @@
 """A model's probabilities for each pixel, packed into one whole number.
 
-The low byte is the log-odds of the likeliest class against the background, in sixteenths above
-127. With several classes, the next five bits are that class less one, and the top three say how
-close the runner-up came.
+These are not fractions from 0 to 1, so use `labels_at` and `log_odds` to read them. Bits 0 to 7 are
+127 plus 16 times the log-odds of the likeliest class against the background. With several classes,
+bits 8 to 12 are that class's label minus 1, and bits 13 to 15 say how close the second class came.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 SURE = 8.0  # the largest log-odds that is kept
 _STEPS = 16
 _EVEN = 127
-_CLASS_BITS, _CLOSENESS = 8, 13
+_CLASS_SHIFT, _CLOSENESS_SHIFT = 8, 13
 _UNSURE = math.log(0.8 / 0.2)
 _ROWS_AT_ONCE = 32
 _SAMPLES = 2**22
@@ -34,7 +34,8 @@ def packed(logits: np.ndarray) -> np.ndarray:
     for index, plane in enumerate(logits):
         np.maximum(second, plane, out=second, where=label != index)
     closeness = (7 - 2 * (best - second)).clip(0, 7).round().astype(np.uint16)
-    return probabilities | (label << _CLASS_BITS | closeness << _CLOSENESS) * (probabilities > 0)
+    about_class = label << _CLASS_SHIFT | closeness << _CLOSENESS_SHIFT
+    return np.where(probabilities > 0, probabilities | about_class, np.uint16(0))
 
 
 def log_odds(probabilities: np.ndarray) -> np.ndarray:
@@ -47,7 +48,7 @@ def labels_at(probabilities: np.ndarray, threshold: float = 0.5) -> np.ndarray:
     marked = _above(probabilities, math.log(threshold / (1 - threshold))).view(np.uint8)
     if probabilities.dtype == np.uint8:
         return marked
-    return marked * ((probabilities >> _CLASS_BITS & 31).astype(np.uint8) + 1)
+    return marked * ((probabilities >> _CLASS_SHIFT & 31).astype(np.uint8) + 1)
 
 
 def as_decided(probabilities: np.ndarray, decided: np.ndarray) -> np.ndarray:
@@ -60,12 +61,15 @@ def unsure(probabilities: np.ndarray) -> np.ndarray:
     between = _above(probabilities, -_UNSURE) & ~_above(probabilities, _UNSURE)
     if probabilities.dtype == np.uint8:
         return between
-    return between | (_above(probabilities, 0) & (probabilities >> _CLOSENESS >= 7 - 2 * _UNSURE))
+    return between | (
+        _above(probabilities, 0) & (probabilities >> _CLOSENESS_SHIFT >= 7 - 2 * _UNSURE)
+    )
 
 
 def uncertainty_of(probabilities: np.ndarray) -> float:
     """Return one minus the Dice that the model expects of its own mask, or 1 if that is empty."""
-    sample = probabilities.reshape(-1)[:: probabilities.size // _SAMPLES | 1].astype(np.uint8)
+    stride = probabilities.size // _SAMPLES | 1  # an even one could hit the same columns only
+    sample = probabilities.reshape(-1)[::stride].astype(np.uint8)
     counts = np.bincount(sample, minlength=256)
     expected = counts / (1 + np.exp(-log_odds(np.arange(256))))
     marked = slice(_EVEN + 1, None)
@@ -93,5 +97,5 @@ def unsure_places(is_unsure: np.ndarray) -> list[tuple[int, ...]]:
     return places
 
 
-def _above(probabilities: np.ndarray, odds: float) -> np.ndarray:
-    return probabilities.astype(np.uint8, copy=False) > _EVEN + round(odds * _STEPS)
+def _above(probabilities: np.ndarray, least_log_odds: float) -> np.ndarray:
+    return probabilities.astype(np.uint8, copy=False) > _EVEN + round(least_log_odds * _STEPS)

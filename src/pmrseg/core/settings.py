@@ -2,7 +2,12 @@
 
 from pathlib import Path
 
-from pmrseg.core.backed_up import describe_damage, read_with_backup, set_aside, write_with_backup
+from pmrseg.core.backed_up import (
+    copy_to_damaged_folder,
+    describe_damage,
+    read_with_backup,
+    write_with_backup,
+)
 from pmrseg.core.files import require_writable
 from pmrseg.core.home import home as home
 from pmrseg.core.record import Record
@@ -31,7 +36,7 @@ def repair_settings() -> str:
     settings, damaged = read_with_backup(Settings, _path())
     if not damaged:
         return ""
-    set_aside(damaged, home())
+    copy_to_damaged_folder(damaged, home())
     write_with_backup(_path(), settings or Settings())
     outcome = "Nothing was lost." if settings else "If you kept work elsewhere, choose that again."
     return f"{describe_damage(damaged, 'your settings')} {outcome}"

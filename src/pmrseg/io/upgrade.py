@@ -90,7 +90,7 @@ def earlier_reading(scan: Scan, files: Sequence[Path]) -> EarlierReading:
         return _of_dicom(scan, files)
     if scan.stored_axes.endswith("C"):
         shape = tuple(scan.pixels.shape[scan.axes.index(axis)] for axis in scan.stored_axes)
-        return EarlierReading(shape, partial(np.max, axis=-1))
+        return EarlierReading(shape, lambda array: array.max(axis=-1))
     return EarlierReading(scan.mask_shape, np.asarray)
 
 
@@ -120,4 +120,5 @@ def _of_dicom(scan: Scan, files: Sequence[Path]) -> EarlierReading:
 def _reordered(array: np.ndarray, sources: np.ndarray) -> np.ndarray:
     """Take each plane from the one that `sources` names, or leave it empty for -1."""
     planes = array.reshape(-1, *array.shape[-2:])
-    return np.where((sources >= 0)[..., None, None], planes[sources], planes.dtype.type(0))
+    is_taken = (sources >= 0)[..., None, None]
+    return np.asarray(np.where(is_taken, planes[sources], planes.dtype.type(0)))

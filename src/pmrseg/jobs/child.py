@@ -24,7 +24,10 @@ type _Reply = tuple[Message, np.ndarray | None]
 
 
 class Child:
-    """It answers one request at a time, and exits by itself when this process dies."""
+    """A worker process that runs networks.
+
+    It answers one request at a time, and exits by itself when this process dies.
+    """
 
     def __init__(self, **environment: str) -> None:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the child

@@ -43,7 +43,10 @@ _NEVER_REPLACED = {
 
 
 class Job[T]:
-    """It starts at once. `label` tells the user what it is doing."""
+    """One function that runs in a thread of its own.
+
+    It starts at once. `label` tells the user what it is doing.
+    """
 
     def __init__(
         self, label: str, work: Callable[[OnProgress], T], then: Callable[[T], None]
@@ -103,7 +106,7 @@ class Jobs:
                 job.cancelled = True
                 self.changed.emit()
 
-    def finish(self, kind: JobKind) -> None:
+    def wait_for(self, kind: JobKind) -> None:
         """Wait for a kind of job that is always brief, and for those that follow from it."""
         while job := self.running.get(kind):
             wait([job.outcome])

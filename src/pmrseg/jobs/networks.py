@@ -16,7 +16,7 @@ from pmrseg.models.library import ModelEntry
 _GRACE_SECONDS = 3
 
 
-class Predictor:
+class PredictionClient:
     """A child that stays warm. One for the `background` leaves a core to the window."""
 
     def __init__(self, background: bool = False) -> None:
@@ -24,12 +24,12 @@ class Predictor:
         self.warning = ""  # until somebody has told the user
         self._background = background
         self._child: Child | None = None
-        self._turn = threading.Lock()
-        self._starting = threading.Lock()
+        self._request_lock = threading.Lock()
+        self._start_lock = threading.Lock()
 
     def warm_up(self) -> Child:
         """Start the child, unless it is running."""
-        with self._starting:
+        with self._start_lock:
             if not (self._child and self._child.alive):
                 self._child = Child()
             return self._child
@@ -68,7 +68,7 @@ class Predictor:
         self, request: Predict | Refine, array: np.ndarray, on_progress: OnProgress
     ) -> np.ndarray:
         """Send a request once the child is free, and return the array that it answers with."""
-        with self._turn:
+        with self._request_lock:
             on_progress(Progress(0))  # it may have been cancelled while it waited
             done, answer = self.warm_up().ask(request, array, on_progress, _GRACE_SECONDS)
         self.device, self.warning = done.device or self.device, done.warning or self.warning

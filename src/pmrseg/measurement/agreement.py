@@ -76,7 +76,7 @@ class Reliability:
     limits: tuple[float, float]
 
     @classmethod
-    def of(cls, pairs: Sequence[tuple[float, float]]) -> Self | None:
+    def of(cls, pairs: Sequence[Sequence[float]]) -> Self | None:
         """Take each case's two measurements. Too few cases, or equal ones, give None."""
         table, count = np.array(pairs, float), len(pairs)
         if count < _FEWEST_CASES or not np.ptp(table.sum(1)):

@@ -150,7 +150,7 @@ def compare(
             found.rows += list(_rows(image.name, scan, one, other, both, ruler, tolerance))
     found.problems = list(dict.fromkeys([*first.problems, *second.problems, *found.problems]))
     if not found.rows:
-        raise ImageError([*found.problems, "No image has a mask in both folders."][0])
+        raise ImageError(next(iter(found.problems), "No image has a mask in both folders."))
     for reading, own in zip(readings, (first, second), strict=True):
         found.remarks += [reading.describe(), *own.warnings, *own.unpaired]
     found.remarks = [*dict.fromkeys(found.remarks), *_left_out(found)]

@@ -24,11 +24,11 @@ class ClassList:
         self.entries: tuple[ProjectClass, ...] = ()  # as they are stored
         self.classes = Classes()
         self._uses: Counter[str] = Counter()
-        self._turn = threading.RLock()
+        self._state_lock = threading.RLock()
 
     def reset(self, entries: Iterable[ProjectClass], records: Iterable[CaseRecord]) -> None:
         """Start anew from stored entries. Of several with one name, the first counts."""
-        with self._turn:
+        with self._state_lock:
             self.entries = ()
             self._uses = Counter(name for record in records for name in record.used_classes())
             self._add(entries)
@@ -44,7 +44,7 @@ class ClassList:
 
     def release(self, names: Collection[str]) -> None:
         """Let some classes leave the project as soon as no case uses them."""
-        with self._turn:
+        with self._state_lock:
             self.entries = tuple(
                 entry.model_copy(update={"permanent": False}) if entry.name in names else entry
                 for entry in self.entries
@@ -54,7 +54,7 @@ class ClassList:
     def count_use(self, before: list[str], after: list[str]) -> None:
         """Note that one case now uses other classes."""
         if before != after:
-            with self._turn:
+            with self._state_lock:
                 self._uses = self._uses + Counter(after) - Counter(before)
                 self._add(())
 
@@ -63,7 +63,7 @@ class ClassList:
         return [entry.name for entry in self.entries if entry.permanent]
 
     def _add(self, entries: Iterable[ProjectClass]) -> None:
-        with self._turn:
+        with self._state_lock:
             by_name = {entry.name.casefold(): entry for entry in self.entries}
             for entry in entries:
                 known = by_name.setdefault(entry.name.casefold(), entry)

@@ -8,13 +8,16 @@ import numpy as np
 from pmrseg.core.probabilities import labels_at, uncertainty_of
 from pmrseg.imaging.scan import Index
 from pmrseg.project.record import DEFAULT_THRESHOLD, CaseRecord, ModelRef
-from pmrseg.project.storage.case_store import Layer, Layers
+from pmrseg.project.storage.case_store import StoredArray, StoredArrays
 from pmrseg.project.storage.planes import PackedPlanes
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Its arrays stay compressed, so that the undo history can hold many predictions."""
+    """A model's labels and probabilities for one case.
+
+    Its arrays stay compressed, so that the undo history can hold many predictions.
+    """
 
     labels: PackedPlanes  # as the model numbers its classes
     model: ModelRef | None  # which is lost if the case's record is
@@ -33,21 +36,21 @@ class Prediction:
         )
 
     @classmethod
-    def stored(cls, record: CaseRecord, layers: Layers) -> Self | None:
-        """Return the prediction among a case's layers, if it has one."""
-        if Layer.PREDICTION not in layers:
+    def stored(cls, record: CaseRecord, arrays: StoredArrays) -> Self | None:
+        """Return the prediction among a case's arrays, if it has one."""
+        if StoredArray.PREDICTION not in arrays:
             return None
-        probabilities = layers.get(Layer.PROBABILITIES)
-        labels = layers[Layer.PREDICTION]
+        probabilities = arrays.get(StoredArray.PROBABILITIES)
+        labels = arrays[StoredArray.PREDICTION]
         return cls(labels, record.model, probabilities, record.threshold, record.uncertainty)
 
-    def layers(self) -> Layers:
-        """Return the layers that store it."""
+    def arrays(self) -> StoredArrays:
+        """Return the arrays that store it."""
         if self.probabilities is None:
-            return {Layer.PREDICTION: self.labels}
-        return {Layer.PREDICTION: self.labels, Layer.PROBABILITIES: self.probabilities}
+            return {StoredArray.PREDICTION: self.labels}
+        return {StoredArray.PREDICTION: self.labels, StoredArray.PROBABILITIES: self.probabilities}
 
-    def classes(self, plane: Index = ()) -> np.ndarray:
+    def class_map(self, plane: Index = ()) -> np.ndarray:
         """Return one plane, or all of them, in the case's labels."""
         return self.in_case_labels(self.labels.at(plane))
 

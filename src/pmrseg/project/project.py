@@ -23,7 +23,7 @@ from pmrseg.models.model_file import SUFFIX, read_card
 from pmrseg.project.class_list import ClassList
 from pmrseg.project.record import CaseRecord
 from pmrseg.project.relinking import find_moved_work
-from pmrseg.project.storage.case_store import CaseStore, Layers
+from pmrseg.project.storage.case_store import CaseStore, StoredArrays
 from pmrseg.project.storage.locations import Locations
 from pmrseg.project.storage.migration import read_old_classes
 from pmrseg.project.storage.moving import MODELS_FOLDER, copy_work, move_case, spare_key, stores_in
@@ -32,7 +32,9 @@ from pmrseg.project.storage.work_folder import ModelChoice, WorkFolder, permanen
 
 
 class Project:
-    """Cases are known by their row. Making a project only reads, so commands can do it too.
+    """Some cases, with their stored work, their classes and their model.
+
+    Cases are known by their row. Making a project only reads, so commands can do it too.
 
     Each folder of images has a work folder, which holds a copy of the classes and of the choice of
     model. Where the copies differ, classes meet by name and the newest choice counts.
@@ -54,7 +56,7 @@ class Project:
         self.revision = 0  # rises whenever a record changes
         self._folders: dict[Path, WorkFolder] = {}  # by their folder of images
         self._old_classes = Classes()
-        self._turn = threading.RLock()
+        self._state_lock = threading.RLock()
         self._read(on_progress)
 
     @classmethod
@@ -73,7 +75,7 @@ class Project:
         return self.class_list.classes
 
     @property
-    def home(self) -> WorkFolder:
+    def root_work_folder(self) -> WorkFolder:
         """The work folder of the first thing that was opened, which keeps a copy of the model."""
         return self._folder(self._root())
 
@@ -83,15 +85,15 @@ class Project:
 
     def set_record(self, row: int, record: CaseRecord) -> None:
         """Note a case's latest record, which need not be on disk yet."""
-        with self._turn:
+        with self._state_lock:
             old, self.records[row] = self.records[row], record
             self.class_list.count_use(old.used_classes(), record.used_classes())
             self.revision += 1
 
-    def commit(self, store: CaseStore, record: CaseRecord, layers: Layers) -> None:
+    def commit(self, store: CaseStore, record: CaseRecord, arrays: StoredArrays) -> None:
         """Save a case whose work folder is held, and bring that folder's copies up to date."""
         self._update_folder(store.folder)
-        store.commit(record, layers)
+        store.commit(record, arrays)
 
     def has_chosen(self, model: ModelEntry, object_size: float | None) -> bool:
         """Return whether this is the project's model, with a copy if it needs one."""
@@ -105,13 +107,13 @@ class Project:
         self.model = ModelChoice(
             name=model.name, id=model.card.id, object_size=object_size, chosen_at=time.time()
         )
-        with self.home.held():
-            self.follow(self.home)
-            folder = self.home.path / MODELS_FOLDER
+        with self.root_work_folder.held():
+            self.relocate_if_moved(self.root_work_folder)
+            folder = self.root_work_folder.path / MODELS_FOLDER
             copy = folder / model.path.name
             if not model.bundled and copy not in self.model_copies(model.card.id):
                 export_model(model, copy)
-            self._update_folder(self.home)
+            self._update_folder(self.root_work_folder)
             with explained(StorageError, "An earlier model's copy could not be removed"):
                 for other in folder.glob(f"*{SUFFIX}"):
                     if model.bundled or not other.samefile(copy):
@@ -137,8 +139,8 @@ class Project:
         pairs = zip(before.names, after.names, strict=False)
         renamed = {old: new for old, new in pairs if old != new}
         entries = permanent_classes(after)
-        with self._turn, ExitStack() as locks:
-            folders = self.work_folders() or [self.home]
+        with self._state_lock, ExitStack() as locks:
+            folders = self.work_folders() or [self.root_work_folder]
             for folder in folders:
                 locks.enter_context(folder.held())
             for folder in folders:
@@ -166,12 +168,12 @@ class Project:
                     move_case(store, target)
                 self.stores[row] = target
 
-    def keep_work_in(self, home: Path) -> None:
-        """Copy all the work below the project's folder into `home`, and go on there."""
+    def keep_work_in(self, destination: Path) -> None:
+        """Copy all the work below the project's folder into `destination`, and go on there."""
         root = Path(os.path.commonpath([self._root(), *self._folders]))
         before, after = Locations(), Locations()
-        after.choose(root, home)
-        require_writable(home)
+        after.choose(root, destination)
+        require_writable(destination)
         for images in {*before.folders_with_work(root), *filter(before.has_work, self._folders)}:
             old, new = before.work_folder(images), after.work_folder(images)
             if not (new.exists() and new.samefile(old)):
@@ -179,9 +181,9 @@ class Project:
         after.save()
         self._read(ignore_progress)
 
-    def follow(self, folder: WorkFolder) -> bool:
+    def relocate_if_moved(self, folder: WorkFolder) -> bool:
         """If a held work folder has moved, find all that moved with it. Return whether it had."""
-        folder.follow()
+        folder.relocate_if_moved()
         images = next((path for path, own in self._folders.items() if own is folder), None)
         if images is None or folder.path == self._locations.work_folder(images):
             return False
@@ -292,5 +294,5 @@ def list_images(paths: Sequence[Path], on_progress: OnProgress = ignore_progress
     if listing.masks and not listing.cases:
         raise ImageError(f"{listing.masks[0].name} is a mask: open its images, and then import it.")
     if not listing.cases:
-        raise ImageError([*listing.problems, "There are no images in that folder."][0])
+        raise ImageError(next(iter(listing.problems), "There are no images in that folder."))
     return listing

@@ -59,7 +59,10 @@ class Fingerprint(Record):
         )
 
     def matches(self, other: Self) -> bool:
-        """Either checksum will do: a tag changes only the file, a new decoder only the pixels."""
+        """Return whether two fingerprints are of the same image.
+
+        Either checksum will do: a tag changes only the file, a new decoder only the pixels.
+        """
         return self.files == other.files or self.pixels == other.pixels
 
 
@@ -92,7 +95,7 @@ class Effort(Record):
     """How much a prediction had to be corrected before it was approved."""
 
     time: float  # in seconds since 1970
-    changed: float  # one less their Dice
+    changed: float  # 1 minus the Dice of the prediction and the approved mask
     model: str
 
 
@@ -142,7 +145,7 @@ class CaseRecord(Record):
         as_given = self.status == "predicted" and self.threshold == DEFAULT_THRESHOLD
         return as_given and not self.has_approval
 
-    def awaits(self, model: ModelRef) -> bool:
+    def needs_prediction_by(self, model: ModelRef) -> bool:
         """Return whether this model's prediction would be new, and would undo no one's work."""
         if self.untouched and self.model:
             return (self.model.id, self.model.object_px) != (model.id, model.object_px)

@@ -20,7 +20,7 @@ from pmrseg.measurement.measurements import Measurements, measure
 from pmrseg.project.class_list import relabelled, with_names
 from pmrseg.project.provenance import Provenance
 from pmrseg.project.record import CaseRecord, Fingerprint
-from pmrseg.project.storage.case_store import CaseStore, Layer, Layers, StoredCase
+from pmrseg.project.storage.case_store import CaseStore, StoredArray, StoredArrays, StoredCase
 from pmrseg.project.storage.loading import load_case
 from pmrseg.project.storage.regridding import on_present_grid
 
@@ -46,11 +46,11 @@ class Source:
 
 @dataclass(frozen=True)
 class Saved:
-    """Stored work beside its image. Whatever is in doubt counts as not approved."""
+    """Stored work beside its image. If it no longer fits the image, it counts as not approved."""
 
     scan: Scan  # with the user's choice of axes and channel
     record: CaseRecord
-    layers: Layers  # none, if they do not fit the image
+    arrays: StoredArrays  # none, if they do not fit the image
     stored: StoredCase
     damage: str  # a sentence, if any stored file was damaged
     mismatch: str  # a sentence, if the work no longer fits the image
@@ -60,37 +60,39 @@ class Saved:
         """Read the work on an image, and change nothing on disk."""
         stored = on_present_grid(load_case(store), source.scan, source.fingerprint)
         name = source.case.name
-        record, layers, mask = stored.record, stored.layers, stored.layers.get(Layer.MASK)
+        record, arrays, mask = stored.record, stored.arrays, stored.arrays.get(StoredArray.MASK)
         scan = scan_as_chosen(source.scan, record, mask.shape if mask else None)
         approved = {*record.approved, *(roi.plane for roi in record.rois)}
         mismatch = damage = ""
         if mask and mask.shape != scan.mask_shape:
-            layers = {}
+            arrays = {}
             mismatch = f"{name} has changed size, so its old mask is kept but cannot be shown."
         elif mask and record.image and not record.image.matches(source.fingerprint):
             mismatch = f"{name} has changed since its mask was made: check the mask."
         elif not approved <= set(range(math.prod(scan.mask_shape[:-2]))):
             mismatch = f"The record of {name} approves slices that it lacks: check the mask."
         if mismatch:
-            status = "edited" if layers else "new"
+            status = "edited" if arrays else "new"
             record = record.model_copy(update={"approved": (), "rois": (), "status": status})
         if stored.damaged:
             outcome = stored.loss or "None of your work was lost."
             damage = f"{describe_damage(stored.damaged, name)} {outcome}"
-        return cls(scan, record, layers, stored, damage, mismatch)
+        return cls(scan, record, arrays, stored, damage, mismatch)
 
-    def require_sound(self) -> None:
+    def require_intact(self) -> None:
         """Raise ImageError unless there is a mask that is just as it was left."""
         if self.mismatch or self.stored.loss:
             raise ImageError(self.mismatch or self.damage)
-        if Layer.MASK not in self.layers:
+        if StoredArray.MASK not in self.arrays:
             raise ImageError("It has no mask yet.")
 
     def finished_mask(self, classes: Classes) -> FinishedMask:
         """Return the mask for a table or an export, numbered by the project's classes."""
-        self.require_sound()
-        mask = FinishedMask.of(self.layers[Layer.MASK].array(), self.scan, self.record, classes)
-        provenance = self.layers[Layer.PROVENANCE]
+        self.require_intact()
+        mask = FinishedMask.of(
+            self.arrays[StoredArray.MASK].array(), self.scan, self.record, classes
+        )
+        provenance = self.arrays[StoredArray.PROVENANCE]
         if Provenance.IGNORED in provenance.values():
             return replace(mask, ignored=provenance.array() == Provenance.IGNORED)
         return mask
@@ -154,7 +156,9 @@ def scan_as_chosen(scan: Scan, record: CaseRecord, mask_shape: Index | None = No
     with suppress(ImageError):
         if record.axes or record.channel is not None:
             return scan.read_as(record.axes, record.channel)
-    for axes in scan.possible_axes() if mask_shape else ():
+    if mask_shape is None:
+        return scan
+    for axes in scan.possible_axes():
         if scan.read_as(axes).mask_shape == mask_shape:
             return scan.read_as(axes)
     return scan

@@ -20,14 +20,9 @@ from pmrseg.io.reading import read_case
 
 def case_for(scan: Scan, name: str, origin: Sequence[Path]) -> Case:
     """Return the files that the pixels came from if they hold exactly those, or else a copy."""
-    for case in list_cases(filter(Path.is_file, origin)).cases[:1]:
-        try:
-            own = read_case(case)
-        except ImageError:
-            continue
-        same_grid = own.mask_shape == scan.mask_shape
-        if same_grid and np.array_equal(own.pixels, scan.pixels, equal_nan=True):
-            return case
+    listed = list_cases(filter(Path.is_file, origin)).cases
+    if listed and _holds(listed[0], scan):
+        return listed[0]
 
     pixels = np.ascontiguousarray(scan.pixels)
     digest = hashlib.sha256(f"{pixels.shape} {pixels.dtype} {scan.axes}".encode())
@@ -39,3 +34,12 @@ def case_for(scan: Scan, name: str, origin: Sequence[Path]) -> Case:
         tifffile.imwrite(content, pixels, photometric=colour, metadata={"axes": scan.axes})
         write_atomically(path, content.getvalue())
     return Case((path,), name, re.sub(r"[^\w -]+", "_", name)[:100] or "layer", path.name)
+
+
+def _holds(case: Case, scan: Scan) -> bool:
+    try:
+        own = read_case(case)
+    except ImageError:
+        return False
+    same_grid = own.mask_shape == scan.mask_shape
+    return same_grid and np.array_equal(own.pixels, scan.pixels, equal_nan=True)

@@ -21,7 +21,10 @@ from pmrseg.project.saved import FinishedMask, Saved, Source
 
 @dataclass
 class Study:
-    """It gathers a sheet of measurements for each case, and then writes them all."""
+    """The measurements of many cases.
+
+    It gathers a sheet of measurements for each case, and then writes them all.
+    """
 
     names: tuple[str, ...] = ()  # for the labels 1, 2, ..., in the place of their own
     spacing_mm: tuple[float, ...] | None = None  # for the images that have none
@@ -67,7 +70,9 @@ class Study:
     def write(self, out: Path, anonymous: bool) -> None:
         """Write the tables and the report. With `anonymous`, a case is known by its row."""
         if not self.sheets:
-            raise ImageError([*self.problems, "No image has a mask to measure: predict first."][0])
+            raise ImageError(
+                next(iter(self.problems), "No image has a mask to measure: predict first.")
+            )
         sheets = [
             replace(sheet, name=f"case {row + 1}") if anonymous else sheet
             for row, sheet in zip(self._rows, self.sheets, strict=True)

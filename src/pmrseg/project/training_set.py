@@ -18,7 +18,7 @@ from pmrseg.project.project import Project
 from pmrseg.project.provenance import Provenance, class_labels, corrected
 from pmrseg.project.record import CaseRecord
 from pmrseg.project.saved import Saved, Source
-from pmrseg.project.storage.case_store import CaseStore, Layer
+from pmrseg.project.storage.case_store import CaseStore, StoredArray
 from pmrseg.project.storage.locations import Locations
 from pmrseg.project.storage.migration import read_old_classes
 from pmrseg.project.storage.work_folder import WorkFolder
@@ -107,7 +107,7 @@ class TrainingSet:
             each, identity = approved[index], None
             with collecting(self._problems, each.case.about):
                 if pixels < first_pixels:
-                    saved = _read_sound(each)
+                    saved = _read_intact(each)
                     record, identity = saved.record, Identity.of(saved.scan, each.sub_folder)
                     pixels += math.prod(saved.scan.mask_shape)
                 else:
@@ -133,7 +133,7 @@ class TrainingSet:
 
         def read(plane: Plane | None) -> list[Example]:
             with collecting(self._problems, approved.case.about):
-                saved = _read_sound(approved)
+                saved = _read_intact(approved)
                 labels, corrections = _approved_labels(saved, self.classes)
                 own = identity or Identity.of(saved.scan, approved.sub_folder)
                 return examples_of(saved.scan, labels, plane, corrections, own)
@@ -142,26 +142,26 @@ class TrainingSet:
         return LabelledCase(approved.case, identity, read)
 
 
-def _read_sound(approved: ApprovedCase) -> Saved:
+def _read_intact(approved: ApprovedCase) -> Saved:
     saved = Saved.read(Source.read(approved.case), approved.store())
-    saved.require_sound()
+    saved.require_intact()
     return saved
 
 
 def _approved_labels(saved: Saved, classes: Classes) -> tuple[np.ndarray, np.ndarray]:
     """Return a mask with IGNORE_LABEL wherever it is not approved, and where it was corrected."""
-    record, layers = saved.record, saved.layers
+    record, arrays = saved.record, saved.arrays
     labels = np.full(saved.scan.mask_shape, IGNORE_LABEL, np.uint8)
     corrections = np.zeros(labels.shape, bool)
     for number, index in enumerate(saved.scan.planes()):
         known = record.approved_in_plane(number, labels.shape[-2:])
         if not known.any():
             continue
-        provenance = layers[Layer.PROVENANCE].plane(number)
+        provenance = arrays[StoredArray.PROVENANCE].plane(number)
         known &= provenance != Provenance.IGNORED
-        own = class_labels(layers[Layer.MASK].plane(number), record.instance_label)
+        own = class_labels(arrays[StoredArray.MASK].plane(number), record.instance_label)
         labels[index][known] = relabelled(own, record.classes, classes)[known]
         # A mask that was painted from nothing says nothing of a model's mistakes.
-        if Layer.PREDICTION in layers:
+        if StoredArray.PREDICTION in arrays:
             corrections[index] = corrected(provenance) & known
     return labels, corrections

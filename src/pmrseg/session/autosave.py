@@ -9,11 +9,15 @@ _INTERVAL_SECONDS = 0.3
 
 
 class Autosave:
-    """It has a thread of its own, so it neither stalls the window nor stops when that is busy."""
+    """A thread that saves the open case whenever it has changed.
+
+    It has a thread of its own, so it neither stalls the window nor stops when that is busy.
+    """
 
     def __init__(self, case: OpenCase) -> None:
         self.error = ""  # a sentence, for as long as the latest edits are not on disk
-        self._case, case.autosaved = case, True
+        self._case = case
+        case.autosaved = True
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()

@@ -84,7 +84,7 @@ def import_again(
         review.go_to(review.index, then=lambda: review.tell(notice))
         then(chosen)
 
-    review.put_away()
+    review.close_and_clear()
     review.jobs.start(JobKind.IMPORT, "Importing masks", work, finish)
 
 
@@ -96,7 +96,7 @@ def _import(
     imported, left_out, warnings = 0, [*masks.problems, *masks.unpaired], []
     for case, mask_case in each(masks.pairs, on_progress):
         with collecting(left_out, case.about):
-            with review.borrowed(project, rows[case], Source.read(case)) as opened:
+            with review.open_offscreen(project, rows[case], Source.read(case)) as opened:
                 assert opened, "no case is open during an import"
                 if opened.has_human_work():
                     raise ImageError(f"{case.name} keeps the mask that was worked on here.")

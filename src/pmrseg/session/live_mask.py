@@ -57,7 +57,9 @@ class Step:
 
 
 class LiveMask:
-    """One thread changes it, while another may call `packed` to save it.
+    """The open case's labels and provenance, as they are being edited.
+
+    One thread changes it, while another may call `packed` to save it.
 
     `labels` is the very array that the viewer shows. Other programs can write into it without a
     word, so it is compared with a copy, and whatever differs counts as brushed.
@@ -81,7 +83,7 @@ class LiveMask:
         self._unpacked: set[int] = set()
         self._lock = threading.RLock()
 
-    def classes(self, region: Region = ()) -> np.ndarray:
+    def class_map(self, region: Region = ()) -> np.ndarray:
         """Return a region's class labels, even if the mask counts objects."""
         return class_labels(self.labels[region], self.context.instance_label)
 

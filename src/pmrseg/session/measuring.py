@@ -18,7 +18,10 @@ from pmrseg.session.review import Review
 
 
 class Measuring:
-    """`found` holds the open mask's measurements, a moment after each change."""
+    """The controller that measures the open mask.
+
+    `found` holds the open mask's measurements, a moment after each change.
+    """
 
     changed = Signal()
 
@@ -75,7 +78,7 @@ def calibrate(review: Review, spacing_mm: tuple[float, ...] | None, everywhere: 
                 with collecting(problems, case.about):
                     source = Source.read(case)
                     if source.scan.spacing_mm is None:
-                        with review.borrowed(project, row, source) as other:
+                        with review.open_offscreen(project, row, source) as other:
                             if other is None:
                                 on_screen.append(row)
                             else:

@@ -22,7 +22,7 @@ from pmrseg.project.project import Project
 from pmrseg.project.provenance import Provenance, class_labels
 from pmrseg.project.record import DEFAULT_THRESHOLD, CaseRecord, Effort, Status
 from pmrseg.project.saved import FinishedMask, Saved, Source
-from pmrseg.project.storage.case_store import CaseStore, Layer, Layers
+from pmrseg.project.storage.case_store import CaseStore, StoredArray, StoredArrays
 from pmrseg.project.storage.versions import MaskState
 from pmrseg.session.live_mask import LiveMask, Region, empty_state
 
@@ -30,14 +30,17 @@ _LARGE_PIXELS = 2**24  # saving a larger mask at once would hold the window up
 
 
 class OpenCase:
-    """It holds its work folder's lock until it is closed. `save` may be called from any thread."""
+    """A case that is open for editing.
+
+    It holds its work folder's lock until it is closed. `save` may be called from any thread.
+    """
 
     def __init__(self, project: Project, row: int, source: Source) -> None:
         self.project, self.row, self.source = project, row, source
         self.autosaved = False  # another thread calls `save` often
         self._offered = project.classes
         self._lock = threading.RLock()
-        self._layers: Layers = {}  # that the next save stores
+        self._arrays: StoredArrays = {}  # that the next save stores
         self._version_reason = ""  # for a version of what is saved next
         store = project.stores[row]
         store.folder.hold()
@@ -77,7 +80,7 @@ class OpenCase:
         """Give labels to the classes that can be painted from now on."""
         with self._lock:
             with suppress(StorageError):  # which the next save reports
-                self._follow_mask()  # what was painted so far keeps its class
+                self._sync_record()  # what was painted so far keeps its class
             self._offered = classes
 
     def pin_classes(self, classes: Classes, permanent: bool = False) -> tuple[int, ...]:
@@ -91,11 +94,14 @@ class OpenCase:
             return labels
 
     def save(self) -> None:
-        """Raise StorageError if the disk refuses. The edits then stay here, for the next try."""
+        """Write the mask and its record.
+
+        Raise StorageError if the disk refuses. The edits then stay here, for the next try.
+        """
         with self._lock:
-            self._follow_mask()
-            self._follow_folder()
-            self._writer.commit(self.record, self._layers)
+            self._sync_record()
+            self._sync_paths()
+            self._writer.commit(self.record, self._arrays)
             if self._version_reason:
                 self._writer.keep_version(self._version_reason)
                 self._version_reason = ""
@@ -123,7 +129,7 @@ class OpenCase:
     def has_human_work(self) -> bool:
         """Return whether a person has corrected or approved any of the mask."""
         with self._lock:
-            self._follow_mask()
+            self._sync_record()
             by_hand = self._provenances() & {Provenance.TOOL, Provenance.BRUSH}
             return self.record.has_approval or bool(by_hand)
 
@@ -176,23 +182,23 @@ class OpenCase:
     def finished_mask(self, labels: np.ndarray) -> FinishedMask:
         """Return this mask, or a copy that the user made of it, as it leaves the project."""
         with self._lock:
-            self._follow_mask()
+            self._sync_record()
             return FinishedMask.of(labels, self.scan, self.record, self.project.classes)
 
     def name_classes(self, before: Classes, after: Classes) -> None:
-        """Do `Project.name_classes` at a moment when this case is not being saved."""
+        """Save this case, and then rename, recolour or add the project's classes."""
         with self._lock:
             self.save()
             renamed = self.project.name_classes(before, after)
             self._writer.record, self._offered = self._writer.record.renamed(renamed), after
 
-    def keep_work_in(self, home: Path) -> None:
-        """Do `Project.keep_work_in`, and save there whatever could not be saved here."""
+    def keep_work_in(self, destination: Path) -> None:
+        """Move the project's work to another folder, with the edits that are not saved yet."""
         with self._lock:
             record = self.record
             self.store.folder.release()
             try:
-                self.project.keep_work_in(home)
+                self.project.keep_work_in(destination)
             finally:
                 self._writer.move_to(self.project.stores[self.row])
                 self.project.set_record(self.row, record)
@@ -208,28 +214,28 @@ class OpenCase:
             record = CaseRecord.model_validate(kept | {"axes": axes})
             self._writer.commit(record, {})
             self.project.set_record(self.row, record)
-            self._layers, self._has_mask = {}, False
+            self._arrays, self._has_mask = {}, False
 
     def _read(self, store: CaseStore) -> None:
         saved = Saved.read(self.source, store)
         store.repair(saved.stored)
-        self.scan, record, layers = saved.scan, saved.record, saved.layers
+        self.scan, record, arrays = saved.scan, saved.record, saved.arrays
         self.planes = math.prod(self.scan.mask_shape[:-2])
         if not saved.mismatch:
             record = record.model_copy(update={"image": self.source.fingerprint})
         self._writer = CaseWriter(self.project, store, record, saved.stored)
         damaged_versions = self._writer.check_versions(self.source.case.name)
-        self.is_in_doubt = bool(saved.mismatch or saved.stored.loss)  # until a person has looked
+        self.needs_recheck = bool(saved.mismatch or saved.stored.loss)  # until a person has looked
         self.warnings = [text for text in (saved.damage, saved.mismatch, damaged_versions) if text]
 
-        self._has_mask, self._edited = Layer.MASK in layers, False
+        self._has_mask, self._edited = StoredArray.MASK in arrays, False
         self._state = empty_state(self.scan.mask_shape)
         if self._has_mask:
-            mask, provenance = layers[Layer.MASK], layers[Layer.PROVENANCE]
+            mask, provenance = arrays[StoredArray.MASK], arrays[StoredArray.PROVENANCE]
             self._state = MaskState(mask, provenance, record.instance_label)
         # A mask that no longer fits its image stays on disk until there is another.
-        self._layers = saved.stored.layers
-        self._prediction = Prediction.stored(record, layers)
+        self._arrays = saved.stored.arrays
+        self._prediction = Prediction.stored(record, arrays)
         self._was_stored = self._has_mask
         self.live = LiveMask(self._state, self._prediction)
         self.project.set_record(self.row, record)
@@ -244,16 +250,16 @@ class OpenCase:
             self._update(status=self._status(), image=self.source.fingerprint)
             self.save()
 
-    def _follow_folder(self) -> None:
+    def _sync_paths(self) -> None:
         with suppress(StorageError):  # a commit reports it, if there is anything to commit
-            self.project.follow(self.store.folder)
+            self.project.relocate_if_moved(self.store.folder)
         case = self.project.cases[self.row]
         if case != self.source.case:
             self.source = self.source.moved_to(case)
             self.scan = replace(self.scan, files=self.source.scan.files)
 
-    def _follow_mask(self) -> None:
-        """Bring the record and the layers that are to be stored up to date with the live mask."""
+    def _sync_record(self) -> None:
+        """Bring the record and the arrays that are to be stored up to date with the live mask."""
         state, prediction = self.live.packed()
         is_first = self._has_mask and not self._was_stored
         if state == self._state and prediction is self._prediction and not is_first:
@@ -265,9 +271,9 @@ class OpenCase:
         self._withdraw_changed(state)
         self._state, self._prediction = state, prediction
         self._has_mask = self._was_stored = self._edited = True
-        self._layers = {Layer.MASK: state.mask, Layer.PROVENANCE: state.provenance}
+        self._arrays = {StoredArray.MASK: state.mask, StoredArray.PROVENANCE: state.provenance}
         if prediction:
-            self._layers = {**self._layers, **prediction.layers()}
+            self._arrays = {**self._arrays, **prediction.arrays()}
         present = state.mask.values()
         if state.instance_label:
             present = {state.instance_label}
@@ -287,7 +293,10 @@ class OpenCase:
         )
 
     def _looks_like_instances(self, state: MaskState) -> bool:
-        """Another program may have put its numbered objects into the layer."""
+        """Return whether a mask has too many unknown labels for them to be classes.
+
+        Another program may have put its numbered objects into the kind.
+        """
         labels = state.mask.values()
         unknown = labels - self.class_names.keys()
         return len(unknown) > MAX_CLASSES or len(labels) > MAX_PROJECT_CLASSES
@@ -315,14 +324,17 @@ class OpenCase:
         return "predicted" if self._prediction else "new"
 
     def _effort(self, planes: tuple[int, ...]) -> Effort | None:
-        """A mask that was drawn from nothing is all changed. An imported one does not count."""
+        """Return how much these planes differ from the prediction.
+
+        A mask that was drawn from nothing is all changed. An imported one does not count.
+        """
         if Provenance.IMPORT in self._provenances():
             return None
         indices: list[Index] = list(self.scan.planes())
         prediction, same, marked = self._prediction, 0, 0
         for number in planes:
             own = class_labels(self._state.mask.plane(number), self._state.instance_label)
-            predicted = prediction.classes(indices[number]) if prediction else 0
+            predicted = prediction.class_map(indices[number]) if prediction else 0
             same += int(np.count_nonzero((own == predicted) & (own != 0)))
             marked += int(np.count_nonzero(own) + np.count_nonzero(predicted))
         model = prediction.model.name if prediction and prediction.model else ""

@@ -11,7 +11,10 @@ from pmrseg.project.saved import Source
 
 @dataclass(frozen=True)
 class Prefetched:
-    """It is only in memory, so the project holds nothing that the user did not ask for."""
+    """The next case's image, and perhaps its prediction.
+
+    It is only in memory, so the project holds nothing that the user did not ask for.
+    """
 
     source: Source
     stamp: FileStamp | None  # from before the image was read

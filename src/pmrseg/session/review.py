@@ -36,7 +36,10 @@ from pmrseg.session.worklist import ALL_CASES, Worklist
 
 
 class Review:
-    """It lives on one thread, which calls `tick` often. Slow work goes to `jobs`."""
+    """The open project, and the case that is on screen.
+
+    It lives on one thread, which calls `tick` often. Slow work goes to `jobs`.
+    """
 
     project_changed = Signal()  # another project was opened
     worklist_changed = Signal()  # its filter or its order
@@ -64,7 +67,7 @@ class Review:
         self._records: list[CaseRecord] = []
         self._project_revision = self._mask_revision = 0
         self._class_sources: tuple[Classes, ...] = ()
-        self._turn = threading.Lock()  # to open or close a case, or to borrow one that is not open
+        self._case_lock = threading.Lock()  # to open or close a case, on screen or off it
         self.jobs.failed.connect(self._report)
         self.jobs.changed.connect(self.changed)
         with self.reporting():
@@ -103,7 +106,7 @@ class Review:
 
         def read_work(listing: Listing) -> None:
             # The open case is closed first, so that the new project sees all of its work.
-            self.put_away()
+            self.close_and_clear()
 
             def work(on_progress: OnProgress) -> Project:
                 project = Project(paths, listing, on_progress)
@@ -115,9 +118,9 @@ class Review:
         def show(project: Project) -> None:
             worklist = Worklist(project)
             if seeking and seeking.image and seeking in project.records:
-                self._take(worklist, project.records.index(seeking))
+                self._set_worklist(worklist, project.records.index(seeking))
             else:
-                self._take(worklist, worklist.next_to_do() or 0)
+                self._set_worklist(worklist, worklist.next_to_do() or 0)
 
         self._refuse_while_importing()
         self.jobs.start(
@@ -130,14 +133,14 @@ class Review:
         """Open an image that is in the viewer. Such images gather in one project."""
 
         def show(case: Case) -> None:
-            self.put_away()
+            self.close_and_clear()
             cases = self.project.cases if self.worklist.of_layers else []
             files = [known.files for known in cases]
             if case.files in files:
-                self._take(self.worklist, files.index(case.files))
+                self._set_worklist(self.worklist, files.index(case.files))
             else:
                 project = Project.of_cases(with_unique_stems([*cases, case]))
-                self._take(Worklist(project, of_layers=True), len(cases))
+                self._set_worklist(Worklist(project, of_layers=True), len(cases))
             on_case(case)
 
         self._refuse_while_importing()
@@ -173,7 +176,7 @@ class Review:
 
         self.jobs.start(JobKind.OPEN, "Opening", read, show)
 
-    def go_on(self) -> None:
+    def open_next_to_do(self) -> None:
         """Open the next case that is neither approved nor skipped."""
         index = self.worklist.next_to_do(self.index)
         if index is not None:
@@ -198,7 +201,7 @@ class Review:
             self.jobs.cancel(JobKind.PREDICT)
             self.save()
             self.open.skip()
-        self.go_on()
+        self.open_next_to_do()
 
     def filter(self, name: str) -> None:
         """Show only the cases that pass one of `worklist.FILTERS`."""
@@ -219,21 +222,21 @@ class Review:
         if first != self.index:
             self.go_to(first)
 
-    def unopened(self) -> str:
+    def why_no_open_case(self) -> str:
         """Return why there is no mask to work on just now, or nothing if there is one."""
         if self.jobs.is_running(JobKind.OPEN):
             return "The image is still opening."
         return "" if self.open else "Open an image first."
 
-    def unsettled(self) -> str:
+    def why_not_editable(self) -> str:
         """Return why the mask cannot be corrected or approved just now, or nothing if it can."""
         if self.jobs.is_running(JobKind.PREDICT):
-            return self.unopened() or "Wait for the prediction, or stop it."
-        return self.unopened()
+            return self.why_no_open_case() or "Wait for the prediction, or stop it."
+        return self.why_no_open_case()
 
-    def require_settled(self) -> None:
+    def require_editable(self) -> None:
         """Raise PmrsegError if the mask cannot be corrected just now."""
-        if why_not := self.unsettled():
+        if why_not := self.why_not_editable():
             raise PmrsegError(why_not)
 
     def require_open(self) -> OpenCase:
@@ -243,9 +246,11 @@ class Review:
         return self.open
 
     @contextmanager
-    def borrowed(self, project: Project, row: int, source: Source) -> Iterator[OpenCase | None]:
+    def open_offscreen(
+        self, project: Project, row: int, source: Source
+    ) -> Iterator[OpenCase | None]:
         """Open a case that is not on screen, from a job. For the one on screen, give None."""
-        with self._turn:
+        with self._case_lock:
             if project is not self.project:
                 raise Cancelled
             if self.open and self.open.row == row:
@@ -257,7 +262,7 @@ class Review:
 
     def save(self) -> None:
         """Save the open case, with what a tool is still doing to it."""
-        self.jobs.finish(JobKind.EDIT)
+        self.jobs.wait_for(JobKind.EDIT)
         if self.open:
             self.open.save()
 
@@ -268,18 +273,18 @@ class Review:
                 self.open.save()
             self._autosave.stop()
             self.jobs.cancel(JobKind.PREDICT, JobKind.EDIT)
-            with self._turn:
+            with self._case_lock:
                 self.open.close()
                 self.open = self._autosave = None
 
-    def put_away(self) -> None:
+    def close_and_clear(self) -> None:
         """Close the case, take it off the screen, and stop the jobs that write to other cases."""
         if self.jobs.is_running(JobKind.CALIBRATE):
             raise StorageError("The images are being calibrated: wait for that, or stop it.")
         self.jobs.cancel(JobKind.OPEN, JobKind.PREDICT_ALL, JobKind.PREFETCH)
         self.prefetched = None
         self.close_case()
-        with self._turn:  # a job may still be writing to a case that it borrowed
+        with self._case_lock:  # a job may still be writing to a case off screen
             self._show(None)
 
     def read_axes_as(self, axes: str) -> None:
@@ -291,24 +296,25 @@ class Review:
             self._show(self.source)
 
     def name_classes(self, before: Classes, after: Classes) -> None:
-        """Do `Project.name_classes` at a moment when no case is being saved."""
-        with self._turn:
+        """Rename, recolour or add classes, at a moment when no case is being saved."""
+        with self._case_lock:
             self.require_open().name_classes(before, after)
         self._announce_changes()
 
-    def keep_work_in(self, home: Path) -> None:
+    def keep_work_in(self, destination: Path) -> None:
         """Go on in another folder, as the images' own is read-only or its disk is full."""
         self._refuse_while_importing()
         self.jobs.cancel(JobKind.PREDICT_ALL)
-        with self._turn:
-            (self.open or self.project).keep_work_in(home)
-        self.tell(Notice(f"Your work on these images is now kept in {home}."))
+        with self._case_lock:
+            (self.open or self.project).keep_work_in(destination)
+        self.tell(Notice(f"Your work on these images is now kept in {destination}."))
         if not self.open:
             self.go_to(self.index)
 
-    def _take(self, worklist: Worklist, index: int) -> None:
-        with self._turn:
-            is_new, self.worklist = worklist.project is not self.project, worklist
+    def _set_worklist(self, worklist: Worklist, index: int) -> None:
+        with self._case_lock:
+            is_new = worklist.project is not self.project
+            self.worklist = worklist
         self.index = index
         self.tell(_opening_notice(worklist.project))
         if is_new:
@@ -329,7 +335,7 @@ class Review:
             self.shown.emit()
 
     def _open_for_editing(self, source: Source) -> None:
-        with self._turn:
+        with self._case_lock:
             self.open = case = OpenCase(self.project, self.index, source)
         self._follow_classes()
         case.offer(self.classes)

@@ -23,7 +23,10 @@ _LARGEST_BYTES = 2**26  # of a file that is read just for this
 
 
 class Thumbnails:
-    """They are made in the background, when nothing more urgent is running."""
+    """The small pictures in the list of cases.
+
+    They are made in the background, when nothing more urgent is running.
+    """
 
     def __init__(self, review: Review) -> None:
         self._review = review

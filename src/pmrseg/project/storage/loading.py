@@ -9,44 +9,44 @@ from pmrseg.project.prediction import Prediction
 from pmrseg.project.provenance import class_labels, inferred_provenance
 from pmrseg.project.record import CaseRecord
 from pmrseg.project.storage import migration
-from pmrseg.project.storage.case_store import CaseStore, Commit, Layer, StoredCase
+from pmrseg.project.storage.case_store import CaseStore, Commit, StoredArray, StoredCase
 from pmrseg.project.storage.planes import PackedPlanes
 from pmrseg.project.storage.versions import MaskState, Version
 
 
 def load_case(store: CaseStore) -> StoredCase:
-    """Return a case's record and layers. Another process may be committing to it meanwhile."""
+    """Return a case's record and arrays. Another process may be committing to it meanwhile."""
     while True:
         commit, damaged = store.last_commit(check_backup=True)
         if commit:
             stored = StoredCase(store.record_of(commit), damaged=damaged)
-            _load_layers(store, commit, stored)
+            _load_arrays(store, commit, stored)
         else:
             stored = _load_without_commit(store)
         if store.last_commit()[0] == commit or (commit and not stored.damaged):
             return stored
 
 
-def _load_layers(store: CaseStore, commit: Commit, stored: StoredCase) -> None:
-    for layer, checksum in commit.checksums.items():
-        if planes := store.read_layer(layer, checksum):
-            stored.layers[layer] = planes
+def _load_arrays(store: CaseStore, commit: Commit, stored: StoredCase) -> None:
+    for kind, checksum in commit.checksums.items():
+        if planes := store.read_array(kind, checksum):
+            stored.arrays[kind] = planes
         else:
-            stored.damaged.append(store.layer_path(layer))
-    lost = commit.checksums.keys() - stored.layers.keys()
-    if Layer.MASK in lost:
-        _recover_mask(store, stored, commit.checksums[Layer.MASK], commit.newest_version)
-    elif Layer.PROVENANCE in lost:
+            stored.damaged.append(store.array_path(kind))
+    lost = commit.checksums.keys() - stored.arrays.keys()
+    if StoredArray.MASK in lost:
+        _recover_mask(store, stored, commit.checksums[StoredArray.MASK], commit.newest_version)
+    elif StoredArray.PROVENANCE in lost:
         _, state = _last_good_version(store)
-        if state and state.provenance and state.mask == stored.layers[Layer.MASK]:
-            stored.layers[Layer.PROVENANCE] = state.provenance
+        if state and state.provenance and state.mask == stored.arrays[StoredArray.MASK]:
+            stored.arrays[StoredArray.PROVENANCE] = state.provenance
     _infer_lost_provenance(stored)
 
 
 def _load_without_commit(store: CaseStore) -> StoredCase:
     """Read a case of formats 1 to 3, or one whose record is lost together with its backup."""
     record, damaged = store.read_record()
-    stored, path = StoredCase(record, damaged=damaged), store.layer_path(Layer.MASK)
+    stored, path = StoredCase(record, damaged=damaged), store.array_path(StoredArray.MASK)
     if damaged and record.image is None:
         stored.loss = "Its approvals, note and calibration are lost: check it."
     try:
@@ -62,16 +62,16 @@ def _load_without_commit(store: CaseStore) -> StoredCase:
     for label, key in record.classes.items():
         classes.setdefault(label, store.folder.class_name(key))
     stored.record = record.model_copy(update={"classes": classes})
-    arrays = {Layer.MASK: mask}
-    for layer in (Layer.PREDICTION, Layer.PROBABILITIES):
-        array = migration.read_if_sound(store.layer_path(layer), mask.shape)
+    arrays = {StoredArray.MASK: mask}
+    for kind in (StoredArray.PREDICTION, StoredArray.PROBABILITIES):
+        array = migration.read_if_intact(store.array_path(kind), mask.shape)
         if array is not None:
-            arrays[layer] = array
-        elif store.layer_path(layer).exists():
-            stored.damaged.append(store.layer_path(layer))
-    predicted = arrays.get(Layer.PREDICTION)
-    arrays[Layer.PROVENANCE] = migration.old_provenance(store.path, mask, record, predicted)
-    stored.layers = {layer: PackedPlanes.of(array) for layer, array in arrays.items()}
+            arrays[kind] = array
+        elif store.array_path(kind).exists():
+            stored.damaged.append(store.array_path(kind))
+    predicted = arrays.get(StoredArray.PREDICTION)
+    arrays[StoredArray.PROVENANCE] = migration.old_provenance(store.path, mask, record, predicted)
+    stored.arrays = {kind: PackedPlanes.of(array) for kind, array in arrays.items()}
     return stored
 
 
@@ -81,18 +81,18 @@ def _recover_mask(
     """Put the last good version in the place of a damaged mask."""
     version, state = _last_good_version(store)
     if version is None or state is None:
-        stored.layers.clear()
+        stored.arrays.clear()
         stored.record = without_mask(stored.record)
         stored.loss = "Its mask is lost, and it has no earlier version."
         return
-    stored.layers[Layer.MASK] = state.mask
+    stored.arrays[StoredArray.MASK] = state.mask
     if state.mask.checksum == checksum:
         return
-    stored.layers.pop(Layer.PROVENANCE, None)
+    stored.arrays.pop(StoredArray.PROVENANCE, None)
     if state.provenance:
-        stored.layers[Layer.PROVENANCE] = state.provenance
-    stored.layers = {
-        layer: planes for layer, planes in stored.layers.items() if planes.shape == state.mask.shape
+        stored.arrays[StoredArray.PROVENANCE] = state.provenance
+    stored.arrays = {
+        kind: planes for kind, planes in stored.arrays.items() if planes.shape == state.mask.shape
     }
     present = sorted(values_in(class_labels(state.mask.array(), state.instance_label)))
     changes: dict[str, object] = {
@@ -116,11 +116,15 @@ def _last_good_version(store: CaseStore) -> tuple[Version | None, MaskState | No
 
 
 def _infer_lost_provenance(stored: StoredCase) -> None:
-    if Layer.MASK in stored.layers and Layer.PROVENANCE not in stored.layers:
-        classes = class_labels(stored.layers[Layer.MASK].array(), stored.record.instance_label)
-        prediction = Prediction.stored(stored.record, stored.layers)
-        predicted = prediction.classes() if prediction else None
-        stored.layers[Layer.PROVENANCE] = PackedPlanes.of(inferred_provenance(classes, predicted))
+    if StoredArray.MASK in stored.arrays and StoredArray.PROVENANCE not in stored.arrays:
+        classes = class_labels(
+            stored.arrays[StoredArray.MASK].array(), stored.record.instance_label
+        )
+        prediction = Prediction.stored(stored.record, stored.arrays)
+        predicted = prediction.class_map() if prediction else None
+        stored.arrays[StoredArray.PROVENANCE] = PackedPlanes.of(
+            inferred_provenance(classes, predicted)
+        )
 
 
 def without_mask(record: CaseRecord) -> CaseRecord:

@@ -18,7 +18,9 @@ class Locations:
 
     def work_folder(self, images: Path) -> Path:
         """Return the work folder for a folder of images. It may not exist yet."""
-        for root in (images, *images.parents) if self._homes else ():
+        if not self._homes:
+            return images / WORK_FOLDER
+        for root in (images, *images.parents):
             if root in self._homes:
                 return self._homes[root] / images.relative_to(root) / WORK_FOLDER
         return images / WORK_FOLDER

@@ -70,7 +70,7 @@ def old_provenance(
 ) -> np.ndarray:
     """Return the provenance that a mask's differences from the other files implied."""
     classes = class_labels(mask, record.instance_label)
-    corrected, given = (read_if_sound(folder / name, mask.shape) for name in OBSOLETE_FILES)
+    corrected, given = (read_if_intact(folder / name, mask.shape) for name in OBSOLETE_FILES)
     provenance = inferred_provenance(classes, predicted)
     if corrected is not None and corrected.all():
         provenance[:] = Provenance.IMPORT
@@ -96,7 +96,7 @@ def read_old_version(path: Path) -> tuple[np.ndarray, int]:
     return read_labels(path), int(path.stem.endswith(_NUMBERED))
 
 
-def read_if_sound(path: Path, shape: tuple[int, ...]) -> np.ndarray | None:
+def read_if_intact(path: Path, shape: tuple[int, ...]) -> np.ndarray | None:
     """Return a TIFF file's labels, if it can be read and has this shape."""
     with suppress(StorageError):
         labels = read_labels(path)

@@ -64,7 +64,7 @@ def _copy_case(source: CaseStore, target: CaseStore) -> None:
     source.path.copy(copy.path)
     stored.damaged = [copy.path / path.relative_to(source.path) for path in stored.damaged]
     copy.repair(stored)
-    copy.commit(stored.record, stored.layers, source.saved_at())
+    copy.commit(stored.record, stored.arrays, source.saved_at())
     if target.path.exists():
         (target.folder.path / _REPLACED_FOLDER).mkdir(exist_ok=True)
         move_file(target.path, target.folder.path / _REPLACED_FOLDER / spare_key())

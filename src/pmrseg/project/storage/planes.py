@@ -15,7 +15,10 @@ import tifffile
 
 @dataclass(frozen=True)
 class PackedPlanes:
-    """Each strip is one (H, W) plane, compressed as a TIFF file holds it."""
+    """A compressed array of shape (..., H, W).
+
+    Each strip is one (H, W) plane, compressed as a TIFF file holds it.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype

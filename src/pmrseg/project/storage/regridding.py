@@ -14,7 +14,7 @@ from pmrseg.io.reading import read_case
 from pmrseg.io.upgrade import EarlierCase, EarlierReading, earlier_reading, regrouped_cases
 from pmrseg.project.provenance import class_labels
 from pmrseg.project.record import CaseRecord, Fingerprint
-from pmrseg.project.storage.case_store import CaseStore, Layer, StoredCase
+from pmrseg.project.storage.case_store import CaseStore, StoredArray, StoredCase
 from pmrseg.project.storage.loading import load_case
 from pmrseg.project.storage.moving import stores_in
 from pmrseg.project.storage.planes import PackedPlanes
@@ -25,7 +25,7 @@ _SUPERSEDED = ".old"  # among the cases: the work on those that no longer exist,
 
 def on_present_grid(stored: StoredCase, scan: Scan, fingerprint: Fingerprint) -> StoredCase:
     """Return a case's work on its own files as they are read now. Nothing is written."""
-    mask, image = stored.layers.get(Layer.MASK), stored.record.image
+    mask, image = stored.arrays.get(StoredArray.MASK), stored.record.image
     if mask is None or stored.record.axes or len(scan.files) != 1:
         return stored
     if image:
@@ -37,7 +37,7 @@ def on_present_grid(stored: StoredCase, scan: Scan, fingerprint: Fingerprint) ->
         return stored
     carried = _merged([(stored, reading)], scan)
     record = carried.record.model_copy(update={"image": fingerprint})
-    return replace(stored, record=record, layers=carried.layers)
+    return replace(stored, record=record, arrays=carried.arrays)
 
 
 def old_mask_on_present_grid(mask: PackedPlanes, scan: Scan) -> PackedPlanes:
@@ -86,7 +86,7 @@ def _take_over(store: CaseStore, case: Case, earlier: list[EarlierCase]) -> None
     scan, parts = read_case(case), []
     for each in earlier:
         stored = load_case(_superseded(store.folder, each.key))
-        reading, mask = earlier_reading(scan, each.originals), stored.layers.get(Layer.MASK)
+        reading, mask = earlier_reading(scan, each.originals), stored.arrays.get(StoredArray.MASK)
         if mask is None or mask.shape != reading.mask_shape:
             continue
         if stored.record.image and stored.record.image.files != files_checksum(each.files):
@@ -98,14 +98,14 @@ def _take_over(store: CaseStore, case: Case, earlier: list[EarlierCase]) -> None
         merged = _merged(parts, scan)
         with store.folder.held():
             record = merged.record.model_copy(update={"image": Fingerprint.of(scan)})
-            store.commit(record, merged.layers)
+            store.commit(record, merged.arrays)
 
 
 def _merged(parts: list[tuple[StoredCase, EarlierReading]], scan: Scan) -> StoredCase:
     """Put some earlier cases on one grid. Each plane comes from the first that covers it."""
     records = [stored.record for stored, _ in parts]
     counts_objects = len(parts) == 1 or all(record.instance_label for record in records)
-    arrays: dict[Layer, np.ndarray] = {}
+    arrays: dict[StoredArray, np.ndarray] = {}
     free = np.ones(scan.mask_shape[:-2], bool)
     approved, rois, objects = [], [], 0
     for stored, reading in parts:
@@ -116,14 +116,14 @@ def _merged(parts: list[tuple[StoredCase, EarlierReading]], scan: Scan) -> Store
         first, last = carried.min((-2, -1)).astype(int) - 1, carried.max((-2, -1)).astype(int) - 1
         taken = free & (first >= 0)
         free &= ~taken
-        for layer, planes in stored.layers.items():
+        for kind, planes in stored.arrays.items():
             array = reading.carry(planes.array())
-            if layer == Layer.MASK and not counts_objects:
+            if kind == StoredArray.MASK and not counts_objects:
                 array = class_labels(array, record.instance_label)
-            elif layer == Layer.MASK and objects:
+            elif kind == StoredArray.MASK and objects:
                 array = np.where(array, array.astype(np.uint32) + objects, 0)
-            arrays[layer] = np.where(taken[..., None, None], array, arrays.get(layer, np.uint8(0)))
-        objects = int(arrays[Layer.MASK].max()) if record.instance_label else 0
+            arrays[kind] = np.where(taken[..., None, None], array, arrays.get(kind, np.uint8(0)))
+        objects = int(arrays[StoredArray.MASK].max()) if record.instance_label else 0
         for number in np.flatnonzero(taken).tolist():
             sources = range(first.flat[number], last.flat[number] + 1)
             if set(sources) <= set(record.approved):
@@ -135,7 +135,7 @@ def _merged(parts: list[tuple[StoredCase, EarlierReading]], scan: Scan) -> Store
     record = _merged_record(records, len(approved) == free.size).model_copy(update=changes)
     if not counts_objects:
         record = record.model_copy(update={"instance_label": 0})
-    return StoredCase(record, {layer: PackedPlanes.of(array) for layer, array in arrays.items()})
+    return StoredCase(record, {kind: PackedPlanes.of(array) for kind, array in arrays.items()})
 
 
 def _merged_record(records: list[CaseRecord], is_approved: bool) -> CaseRecord:

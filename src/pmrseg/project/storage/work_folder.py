@@ -21,10 +21,10 @@ from filelock import FileLock, Timeout
 
 from pmrseg.core.backed_up import (
     backup_path,
+    copy_to_damaged_folder,
     describe_damage,
     read_fields,
     read_with_backup,
-    set_aside,
     write_with_backup,
 )
 from pmrseg.core.classes import Classes, Colour
@@ -63,7 +63,9 @@ class FolderRecord(Record):
 
 
 class WorkFolder:
-    """Anyone may read it, but only the window that holds its lock writes to it.
+    """One `pmrseg-work` folder, with its lock and its record.
+
+    Anyone may read it, but only the window that holds its lock writes to it.
 
     `old_classes` are those that the user named in formats 1 to 3.
     """
@@ -78,12 +80,12 @@ class WorkFolder:
         self._lock_stat: os.stat_result | None = None
         self._parent_stat: os.stat_result | None = None
         self._holders = 0
-        self._turn = threading.RLock()
+        self._state_lock = threading.RLock()
         self._read()
 
     def hold(self) -> None:
         """Take the lock, or count one more holder. The system frees it if this process dies."""
-        with self._turn:
+        with self._state_lock:
             if not self._holders:
                 self._acquire()
             self._holders += 1
@@ -96,7 +98,7 @@ class WorkFolder:
 
     def release(self) -> None:
         """Count one holder less, and free the lock after the last."""
-        with self._turn:
+        with self._state_lock:
             self._holders = max(self._holders - 1, 0)
             if not self._holders and self._lock:
                 self._lock.release()
@@ -110,9 +112,9 @@ class WorkFolder:
         finally:
             self.release()
 
-    def follow(self) -> None:
+    def relocate_if_moved(self) -> None:
         """If this folder moved with its images while it was held, make `path` its new place."""
-        with self._turn:
+        with self._state_lock:
             if not self._holders or _is_same(self.path / _LOCK_FILE, self._lock_stat):
                 return
             if _is_same(self.path.parent, self._parent_stat):  # it alone was deleted
@@ -129,11 +131,11 @@ class WorkFolder:
 
     def update(self, **changes: object) -> None:
         """Change fields of the record, on disk too. The folder must be held."""
-        with self._turn:
+        with self._state_lock:
             record = self.record.model_copy(update=changes)
             if record != self.record or not self._is_current:
                 record = record.model_copy(update={"saved_at": time.time()})
-                self.follow()
+                self.relocate_if_moved()
                 try:
                     write_with_backup(self.path / _RECORD_FILE, record)
                 finally:
@@ -145,7 +147,7 @@ class WorkFolder:
 
     def class_key(self, name: str) -> str:
         """Return the key under which cases store the class of this name."""
-        with self._turn:
+        with self._state_lock:
             for key, present_name in self.record.renamed.items():
                 if present_name == name:
                     return key
@@ -209,7 +211,7 @@ class WorkFolder:
     def _prepare(self) -> None:
         self._read()  # another window may have changed it
         remove_partial_files(self.path)
-        set_aside(self._damaged, self.path)
+        copy_to_damaged_folder(self._damaged, self.path)
         self.update()
 
 
@@ -228,7 +230,9 @@ def permanent_classes(classes: Classes) -> tuple[ProjectClass, ...]:
 
 
 def _refuse_read_only(path: Path) -> None:
-    """An administrator could write anyway, but the folder's owner said not to.
+    """Raise PermissionError if a folder's permissions let nobody write to it.
+
+    An administrator could write anyway, but the folder's owner said not to.
 
     Windows marks folders such as Documents as read-only, and means nothing by it.
     """

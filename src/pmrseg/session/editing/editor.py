@@ -18,7 +18,10 @@ type Change = Callable[[np.ndarray, OnProgress], np.ndarray]  # from a region's 
 
 
 class Editor:
-    """Tools run one after another, as each quick click has to see what the one before it did."""
+    """The queue through which tools change the open mask.
+
+    Tools run one after another, as each quick click has to see what the one before it did.
+    """
 
     def __init__(self, review: Review) -> None:
         self._review = review

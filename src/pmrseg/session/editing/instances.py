@@ -20,7 +20,10 @@ from pmrseg.session.review import Review
 
 
 class InstanceTools:
-    """Once the user has numbered one mask of a project, the next ones are numbered too."""
+    """The tools that number, split and join objects.
+
+    Once the user has numbered one mask of a project, the next ones are numbered too.
+    """
 
     def __init__(self, review: Review, predicting: Predicting, editor: Editor) -> None:
         self._review, self._editor = review, editor
@@ -46,7 +49,7 @@ class InstanceTools:
         self._review.save()
         if self.is_on():
             self._numbering_in = None
-            live.replace(live.classes(), live.provenance, replace(live.context, instance_label=0))
+            live.replace(live.class_map(), live.provenance, replace(live.context, instance_label=0))
         else:
             self.turn_on()
 
@@ -72,7 +75,7 @@ class InstanceTools:
 
     def _edit_objects(self, change: Callable[[np.ndarray], np.ndarray], *points: Index) -> None:
         case = self._review.require_open()
-        self._review.jobs.finish(JobKind.EDIT)
+        self._review.jobs.wait_for(JobKind.EDIT)
         if not self.is_on():
             raise PmrsegError("Number the objects first.")
         if not all(case.mask[point] for point in points):

@@ -31,7 +31,7 @@ def take_prediction(case: OpenCase, prediction: Prediction) -> bool:
             own = case.pin_classes(model.as_classes())
             prediction = replace(prediction, model=model.model_copy(update={"labels": own}))
         has_work = case.record.has_approval or bool(live.provenance.any())
-        labels, instance_label = prediction.classes(), live.context.instance_label
+        labels, instance_label = prediction.class_map(), live.context.instance_label
         if instance_label and not _marks_only(prediction, instance_label):
             if has_work:
                 name = case.class_names[instance_label]
@@ -42,7 +42,7 @@ def take_prediction(case: OpenCase, prediction: Prediction) -> bool:
             instance_label = 0
         if has_work:
             kept = (live.provenance != Provenance.MODEL) | case.approved_pixels()
-            labels = np.where(kept, live.classes(), labels)
+            labels = np.where(kept, live.class_map(), labels)
         if instance_label:
             labels = renumbered(live.labels, labels != 0, int(live.labels.max()))
         live.replace(labels, live.provenance, Context(prediction, instance_label))
@@ -59,7 +59,7 @@ def revert_to_prediction(case: OpenCase) -> None:
         prediction = replace(prediction, labels=labels, threshold=DEFAULT_THRESHOLD)
     with case.replacing():
         undecided = np.zeros(case.mask.shape, np.uint8)
-        case.live.replace(prediction.classes(), undecided, Context(prediction))
+        case.live.replace(prediction.class_map(), undecided, Context(prediction))
 
 
 def take_import(
@@ -94,7 +94,7 @@ def restore_version(case: OpenCase, version: Version) -> None:
         raise PmrsegError("That version was made for an image of another size.")
     mask = state.mask.array()
     classes = class_labels(mask, state.instance_label)
-    provenance = inferred_provenance(classes, prediction.classes() if prediction else None)
+    provenance = inferred_provenance(classes, prediction.class_map() if prediction else None)
     if state.provenance:
         stored = state.provenance.array()
         # A person chose another model's pixels over this one's.

@@ -27,7 +27,10 @@ from pmrseg.session.review import Review
 
 
 class CorrectionTools:
-    """A `point` is an index into the mask, and a `plane` is that less its row and column."""
+    """Click to fix, and the tools that tidy, copy and interpolate.
+
+    A `point` is an index into the mask, and a `plane` is a point without its row and column.
+    """
 
     def __init__(self, review: Review, predicting: Predicting, editor: Editor) -> None:
         self.on_all_slices = False

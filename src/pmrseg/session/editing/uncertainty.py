@@ -48,7 +48,7 @@ def at_threshold(case: OpenCase, plane: Index, threshold: float) -> np.ndarray:
     """Return the classes that one plane would have at another threshold."""
     prediction, _ = _prediction(case)
     predicted = prediction.in_case_labels(_model_labels(case, plane, threshold))
-    return np.where(_decided(case, plane), case.live.classes(plane), predicted)
+    return np.where(_decided(case, plane), case.live.class_map(plane), predicted)
 
 
 def undecided_and_unsure(case: OpenCase, plane: Index = ()) -> np.ndarray:
@@ -59,8 +59,8 @@ def undecided_and_unsure(case: OpenCase, plane: Index = ()) -> np.ndarray:
 
 def changes(case: OpenCase, plane: Index) -> np.ndarray:
     """Return ADDED or REMOVED where one plane differs from the prediction, and 0 elsewhere."""
-    classes, prediction = case.live.classes(plane), case.live.context.prediction
-    differs = classes != (prediction.classes(plane) if prediction else 0)
+    classes, prediction = case.live.class_map(plane), case.live.context.prediction
+    differs = classes != (prediction.class_map(plane) if prediction else 0)
     return np.asarray(differs * np.where(classes, np.uint8(ADDED), np.uint8(REMOVED)))
 
 

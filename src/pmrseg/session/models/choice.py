@@ -20,7 +20,10 @@ from pmrseg.session.review import Review
 
 
 class ModelPicker:
-    """A project that has chosen a model gets that one, and any other gets the last used."""
+    """The models that can be picked, and the one that is picked now.
+
+    A project that has chosen a model gets that one, and any other gets the last used.
+    """
 
     library_changed = Signal()
     model_changed = Signal()
@@ -148,7 +151,10 @@ class ModelPicker:
 
 
 def _most_used(project: Project) -> ModelChoice | None:
-    """Formats 1 to 3 stored no choice, so the model of most of the masks stands for it."""
+    """Return the model that made most of the masks, as if it had been chosen.
+
+    Formats 1 to 3 stored no choice, so the model of most of the masks stands for it.
+    """
     models = [record.model for record in project.records if record.model]
     if not models:
         return None

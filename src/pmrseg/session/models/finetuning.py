@@ -26,7 +26,10 @@ from pmrseg.training.options import FINETUNE
 
 
 class Finetuning:
-    """`trial` is the newest model's, for as long as its verdict holds for the open project."""
+    """The controller that runs rounds of fine-tuning and keeps their verdict current.
+
+    `trial` is the newest model's, for as long as its verdict holds for the open project.
+    """
 
     trial_changed = Signal()
 
@@ -40,8 +43,8 @@ class Finetuning:
         self._validated: tuple[object, ...] = ()  # the approvals that it was last validated on
         self._load_trial(load_settings().trial)
         self._picker.library_changed.connect(self._find_trial_again)
-        review.approvals_changed.connect(self._follow_approvals)
-        review.shown.connect(self._follow_approvals)
+        review.approvals_changed.connect(self._revalidate_if_needed)
+        review.shown.connect(self._revalidate_if_needed)
 
     def earlier_cases(self) -> list[ApprovedCase]:
         """Return what the chosen model learned from other folders, which it would else forget."""
@@ -92,7 +95,7 @@ class Finetuning:
                 review.tell(Notice(f"{text} {done.warning}".strip(), "warning", done.left_out))
             elif done.warning:
                 review.tell(Notice(done.warning, "warning"))
-            self._follow_approvals()
+            self._revalidate_if_needed()
 
         review.jobs.start(JobKind.FINETUNE, "Learning", work, offer)
         review.jobs.cancel(JobKind.VALIDATE)
@@ -124,21 +127,24 @@ class Finetuning:
             self.trial_changed.emit()
 
     def _find_trial_again(self) -> None:
-        """Either of its models may have been renamed or deleted."""
+        """Load the trial again after the library has changed.
+
+        Either of its models may have been renamed or deleted.
+        """
         self._review.jobs.cancel(JobKind.VALIDATE)
         names = {model.card.id: model.name for model in self._picker.models}
         self._load_trial(names.get(self._newest.new.card.id, "") if self._newest else "")
         self._validated = ()
 
-    def _follow_approvals(self) -> None:
+    def _revalidate_if_needed(self) -> None:
         """Judge the newest model again, if it had no validation cases or if theirs have changed."""
         self._show_trial()
         review, project, trial = self._review, self._review.project, self._newest
         if trial is None or review.jobs.is_running(JobKind.FINETUNE):
             return
-        given, approved = trial.rows_in(project), approved_cases(project)
-        has_news = trial.awaits_cases and approved.keys() - given
-        if not (given and approved and (has_news or trial.is_outdated(project))):
+        round_rows, approved = trial.rows_in(project), approved_cases(project)
+        has_new_approvals = trial.awaits_cases and approved.keys() - round_rows
+        if not (round_rows and approved and (has_new_approvals or trial.is_outdated(project))):
             return
         state = tuple((each, project.records[row]) for row, each in approved.items())
         if state != self._validated:

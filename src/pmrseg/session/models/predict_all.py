@@ -19,7 +19,9 @@ from pmrseg.session.review import Review
 def unpredicted(project: Project, model: ModelEntry) -> list[int]:
     """Return the rows that have no mask, or another model's that nobody has touched."""
     reference = ModelRef.of(model)
-    return [row for row, record in enumerate(project.records) if record.awaits(reference)]
+    return [
+        row for row, record in enumerate(project.records) if record.needs_prediction_by(reference)
+    ]
 
 
 def predict_all(review: Review, predicting: Predicting) -> None:
@@ -36,7 +38,7 @@ def predict_all(review: Review, predicting: Predicting) -> None:
 
     def take(case: OpenCase, prediction: Prediction) -> None:
         case.save()
-        if case.record.awaits(ModelRef.of(model)):
+        if case.record.needs_prediction_by(ModelRef.of(model)):
             take_prediction(case, prediction)
             predicted.append(case.row)
 
@@ -54,11 +56,11 @@ def predict_all(review: Review, predicting: Predicting) -> None:
             with collecting(problems, project.cases[row].about):
                 source, record = Source.read(project.cases[row]), project.records[row]
                 prediction = predicting.prediction_for(source, record, model, report, True)
-                with review.borrowed(project, row, source) as case:
+                with review.open_offscreen(project, row, source) as case:
                     if case is None:
                         return prediction
                     problems.extend(case.warnings)
-                    if not case.is_in_doubt:
+                    if not case.needs_recheck:
                         take(case, prediction)
             return None
 

@@ -12,7 +12,7 @@ from pmrseg.core.probabilities import labels_at
 from pmrseg.core.progress import OnProgress
 from pmrseg.imaging.scan import Index
 from pmrseg.jobs.job import JobKind
-from pmrseg.jobs.networks import Predictor
+from pmrseg.jobs.networks import PredictionClient
 from pmrseg.models.library import ModelEntry, caution_for
 from pmrseg.project.prediction import Prediction
 from pmrseg.project.project import Project
@@ -29,7 +29,10 @@ _BRIEF_PIXELS = 2**21  # a larger prediction would keep a click waiting
 
 
 class Predicting:
-    """It owns the two child processes that predict: one for the user, and one for batches."""
+    """The controller that predicts the open case and the next one.
+
+    It owns the two child processes that predict: one for the user, and one for batches.
+    """
 
     predicted = Signal()  # for the open case
 
@@ -38,7 +41,7 @@ class Predicting:
         self.device = "auto"
         self.plane_on_screen: Callable[[], Index] = lambda: ()  # the viewer puts its own here
         self.first_slice: tuple[Index, np.ndarray] | None = None  # to show until the rest is done
-        self.predictor, self._background = Predictor(), Predictor(background=True)
+        self.predictor, self._background = PredictionClient(), PredictionClient(background=True)
         self._review = review
         self._predict_once_open = False
         self._predicting_for: Project | None = None
@@ -84,7 +87,8 @@ class Predicting:
         if case.record.status == "approved":
             review.tell(Notice("An approved mask stays as it is: More takes the approval back."))
             return
-        model, plane, self.first_slice = self.picker.use(), self.plane_on_screen(), None
+        model, plane = self.picker.use(), self.plane_on_screen()
+        self.first_slice = None
 
         def work(on_progress: OnProgress) -> Prediction:
             scan = case.scan.read_as(channel=case.record.channel)
@@ -148,7 +152,7 @@ class Predicting:
         if case is None:
             return
         self.predictor.warm_up()
-        expected = self._predicting_for is self._review.project and not case.is_in_doubt
+        expected = self._predicting_for is self._review.project and not case.needs_recheck
         if asked or (expected and case.record.status == "new"):
             with self._review.reporting():
                 self.predict()
@@ -157,7 +161,8 @@ class Predicting:
 
     def _prefetch(self) -> None:
         review, project = self._review, self._review.project
-        row, review.prefetched = review.worklist.next_to_do(review.index), None
+        review.prefetched = None
+        row = review.worklist.next_to_do(review.index)
         if row is None or not review.source or review.source.scan.pixels.nbytes > _PREFETCH_BYTES:
             return
         case, record, model = project.cases[row], project.records[row], self.picker.model
