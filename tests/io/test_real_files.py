@@ -10,10 +10,6 @@ from pmrseg.masks.labels import values_in
 from samples import expected_formats, shared
 
 EXPECTED = expected_formats()
-# These answers date from when every multi-frame file was taken for a cine loop.
-for name, gap in {"dicom/ct_enhanced_multiframe.dcm": 10, "dicom/seg_liver.dcm": 1}.items():
-    if name in EXPECTED:
-        EXPECTED[name] |= {"axes": "ZYX", "spacing_mm": [gap, *EXPECTED[name]["spacing_mm"]]}
 IMAGES = [name for name, answer in EXPECTED.items() if "expect" not in answer]
 
 
