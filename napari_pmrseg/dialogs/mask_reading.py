@@ -13,7 +13,7 @@ from napari_pmrseg.dialogs import prompts
 from napari_pmrseg.widgets import Section, allow, ignore_wheel, label, table
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.errors import PmrsegError
-from pmrseg.io.masks.interpretation import Entry, Labels
+from pmrseg.io.masks.interpretation import Entry, MaskOptions
 from pmrseg.jobs.job import JobKind
 from pmrseg.session.exchange import MaskImport, import_again, import_masks
 
@@ -46,12 +46,13 @@ class Importing(QObject):
     def start(self, paths: Sequence[Path]) -> None:
         """Import masks, and show their reading unless it is obvious."""
         # What the user said about a value holds for the project's next masks too.
-        labels = Labels(values=self.last.labels.values) if self.last else None
+        labels = MaskOptions(values=self.last.labels.values) if self.last else None
         import_masks(self._workspace.review, paths, labels, self._imported)
 
     def remember(self, done: MaskImport) -> None:
         """Note that an import has ended."""
         self._last = done
+        self._workspace.changed.emit()
 
     def show_reading(self) -> None:
         """Open the window for the last import."""
@@ -93,6 +94,9 @@ class MaskReading(Section):
         self._change()
 
     def refresh(self) -> None:
+        last = Importing.of(self.workspace).last
+        if not last or last.masks is not self._done.masks:  # other images or masks were opened
+            self.window().close()  # type: ignore[union-attr]
         why_not = self._problem
         if self._labels == self._done.labels:
             why_not = "The masks were imported like this."

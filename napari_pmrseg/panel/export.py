@@ -5,7 +5,7 @@ from napari_pmrseg.dialogs.measurements import MeasurementTable
 from napari_pmrseg.widgets import JobBar, Section, allow, fill, row
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.words import counted
-from pmrseg.io.export import FORMATS
+from pmrseg.io.masks.formats import FORMATS
 from pmrseg.jobs.job import JobKind
 from pmrseg.session.exchange import export_masks
 from pmrseg.session.measuring import export_measurements

@@ -5,7 +5,7 @@ from .inference.batch.predict_files import predict_files
 from .interactive.network import refine
 from .interop.conversion import export, import_weights
 from .io.export import write_mask
-from .io.masks.interpretation import Labels
+from .io.masks.interpretation import MaskOptions
 from .io.masks.survey import read_mask
 from .io.reading import read_image
 from .measurement.comparison import compare
@@ -17,7 +17,7 @@ from .training.options import TrainingOptions
 __all__ = [
     "Cancelled",
     "GpuFull",
-    "Labels",
+    "MaskOptions",
     "PmrsegError",
     "Scan",
     "Stopped",

@@ -16,7 +16,7 @@ from pmrseg.inference.evaluation import Evaluation, score
 from pmrseg.inference.predictor import Model
 from pmrseg.io.dataset import Dataset, NewLabels
 from pmrseg.io.listing import list_cases
-from pmrseg.io.masks.interpretation import Labels
+from pmrseg.io.masks.interpretation import MaskOptions
 from pmrseg.masks.labels import LabelKind
 from pmrseg.models.card import OWN_DATA, DataSource, ModelCard, Preprocessing
 from pmrseg.models.library import ModelEntry, find_model
@@ -81,7 +81,7 @@ def evaluate(
     images: PathLike,
     masks: PathLike,
     *,
-    labels: Labels | LabelKind | None = None,
+    labels: MaskOptions | LabelKind | None = None,
     object_size: float | None = None,
     device: str = "auto",
     on_progress: OnProgress = ignore_progress,
@@ -94,7 +94,7 @@ def evaluate(
         A model's name, or its file.
     images, masks : path
         The folders of the images and of their masks, which are paired by name.
-    labels : Labels or {"classes", "instances"}, optional
+    labels : MaskOptions or {"classes", "instances"}, optional
         What the masks' numbers mean. By default that is worked out from the masks.
     object_size : float, optional
         How many pixels wide a typical object is, if that is unlike the model's own.
@@ -123,7 +123,7 @@ def finetune(
     classes: Sequence[str] = (),
     regions: PathLike | None = None,
     object_size: float | None = None,
-    labels: Labels | LabelKind | None = None,
+    labels: MaskOptions | LabelKind | None = None,
     device: str = "auto",
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
@@ -148,7 +148,7 @@ def finetune(
         A folder of masks that each mark the only part of an image to learn from.
     object_size : float, optional
         How many pixels wide a typical object is, if that is unlike the model's own.
-    labels : Labels or {"classes", "instances"}, optional
+    labels : MaskOptions or {"classes", "instances"}, optional
         What the masks' numbers mean. By default that is worked out from the masks.
     device : {"auto", "cpu", "cuda", "mps"}, optional
         Where the network runs. If a GPU fails, the CPU takes over with a `GpuFull` warning.
@@ -167,7 +167,7 @@ def finetune(
     plan = _Plan.checked(out, overwrite, options, seconds, device)
     if plan.out in FileSet([parent.path]):
         raise ModelError(f"{plan.out.name} is the model to start from: choose another name.")
-    labels = Labels.of(labels, classes)
+    labels = MaskOptions.of(labels, classes)
 
     def run(dataset: Dataset) -> Trained:
         cases = dataset.labelled_cases(Path(regions) if regions else None)
@@ -195,7 +195,7 @@ def train(
     patch: int | None = None,
     preprocessing: Preprocessing | None = None,
     checkpoint: PathLike | None = None,
-    labels: Labels | LabelKind | None = None,
+    labels: MaskOptions | LabelKind | None = None,
     device: str = "auto",
     overwrite: bool = False,
     on_progress: OnProgress = ignore_progress,
@@ -220,7 +220,7 @@ def train(
         How images are prepared for the network.
     checkpoint : path, optional
         A file that keeps the run's state. If it exists, the run goes on from there.
-    labels : Labels or {"classes", "instances"}, optional
+    labels : MaskOptions or {"classes", "instances"}, optional
         What the masks' numbers mean. By default that is worked out from the masks.
     device : {"auto", "cpu", "cuda", "mps"}, optional
         Where the network runs. If a GPU fails, the CPU takes over with a `GpuFull` warning.
@@ -270,7 +270,7 @@ def train(
 def _dataset(
     images: PathLike,
     masks: PathLike,
-    labels: Labels | LabelKind | None,
+    labels: MaskOptions | LabelKind | None,
     most_pixels: float = math.inf,
 ) -> Dataset:
     listing = list_cases([Path(images)])

@@ -43,6 +43,8 @@ def test_a_reading_is_shown_changed_and_remembered(user, tmp_path):
 
     import_folder(user, save(tmp_path / "tuesday/b.png", shades).parent)
     assert user.review.project.classes.names == ("<b>cup",)
+    user.open(tmp_path / "monday")
+    assert not any(each.isVisible() for each in user.window.findChildren(MaskReading))
 
 
 def test_an_atlas_can_be_taken_for_classes_and_exported(user, tmp_path):

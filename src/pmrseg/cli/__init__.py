@@ -24,6 +24,7 @@ from pmrseg.cli.terminal import (
     stopped_by_ctrl_c,
     working,
 )
+from pmrseg.io.masks.formats import FORMATS
 
 app = typer.Typer(
     help="Segment medical images. Research software, not a certified medical device.",
@@ -59,7 +60,7 @@ Framing = Annotated[
     Literal["whole", "trimmed", "square"],
     Option(help="Leave out flat margins; and squash what is left into a square."),
 ]
-Labels = Annotated[
+LabelKind = Annotated[
     Literal["classes", "instances"] | None, Option(help="What the masks' numbers are.")
 ]
 Values = Annotated[
@@ -99,7 +100,7 @@ def predict(
     model: Model,
     out: Annotated[Path, Option(help="The folder for the masks.")],
     format: Annotated[
-        Literal["png", "tiff", "nifti", "nrrd", "dicom-seg", "rtstruct", "stl", "overlay"] | None,
+        Literal[*FORMATS] | None,  # type: ignore[valid-type]
         Option(help="By default png for a picture, nrrd for an NRRD, and otherwise nifti."),
     ] = None,
     instances: Annotated[
@@ -121,8 +122,10 @@ def predict(
             instances=instances, device=device, scheduler=scheduler, overwrite=overwrite,
             on_progress=on_progress,
         )  # fmt: skip
-    earlier = f", of which {result.resumed} before the run was stopped" * bool(result.resumed)
-    print(f"Masks written to {out}: {len(result.written)}{earlier}")
+    summary = f"Masks written to {out}: {len(result.written)}"
+    if result.resumed:
+        summary += f", of which {result.resumed} before the run was stopped"
+    print(summary)
     finish(result.warnings, result.problems)
 
 
@@ -133,7 +136,7 @@ def evaluate(
     masks: Masks,
     as_json: Annotated[bool, Option("--json", help="Print every case's scores as JSON.")] = False,
     object_size: ObjectSize = None,
-    labels: Labels = None,
+    labels: LabelKind = None,
     value: Values = None,
     edges: Edges = None,
     device: Device = "auto",
@@ -159,8 +162,8 @@ def evaluate(
     else:
         print(f"Means over {len(result.cases)} images:")
         for name in ("Dice", "IoU", "Accuracy", "AUC", "Precision", "Recall"):
-            value = mean[name.lower()]
-            print(f"  {name:<10}", "undefined" if value is None else f"{value:.4f}")
+            score = mean[name.lower()]
+            print(f"  {name:<10}", "undefined" if score is None else f"{score:.4f}")
     finish_with(result.dataset)
 
 
@@ -172,7 +175,7 @@ def measure(
         Path | None, Option(help="A folder of masks. By default, those made in the panel.")
     ] = None,
     classes: ClassNames = "",
-    labels: Labels = None,
+    labels: LabelKind = None,
     value: Values = None,
     edges: Edges = None,
     pixel_mm: PixelMm = None,
@@ -199,7 +202,7 @@ def compare(
     as_json: Annotated[bool, Option("--json", help="Print every case's figures as JSON.")] = False,
     tolerance: Annotated[float, Option(help="For the surface Dice, in mm.")] = 1.0,
     classes: ClassNames = "",
-    labels: Labels = None,
+    labels: LabelKind = None,
     value: Values = None,
     edges: Edges = None,
     pixel_mm: PixelMm = None,
@@ -229,7 +232,7 @@ def finetune(
         Path | None, Option(help="A folder of masks that mark the part of an image to learn from.")
     ] = None,
     object_size: ObjectSize = None,
-    labels: Labels = None,
+    labels: LabelKind = None,
     value: Values = None,
     edges: Edges = None,
     device: Device = "auto",
@@ -265,7 +268,7 @@ def train(
     intensity: Intensity = "standard",
     framing: Framing = "whole",
     checkpoint: Annotated[Path | None, Option(help="Save here, and resume from here.")] = None,
-    labels: Labels = None,
+    labels: LabelKind = None,
     value: Values = None,
     edges: Edges = None,
     device: Device = "auto",
@@ -328,7 +331,8 @@ def doctor() -> None:
 
     wrong = 0
     for finding in examine():
-        print(f"{finding.subject + ':':<15}{'WRONG: ' * finding.wrong}{finding.text}", flush=True)
+        text = f"WRONG: {finding.text}" if finding.wrong else finding.text
+        print(f"{finding.subject + ':':<15}{text}", flush=True)
         wrong += finding.wrong
     print(f"Problems: {wrong}." if wrong else "Nothing is wrong.")
     raise typer.Exit(bool(wrong))

@@ -79,7 +79,7 @@ def stopped_by_ctrl_c(on_progress: OnProgress) -> Iterator[OnProgress]:
 
 def mask_options(
     kind: LabelKind | None, values: Sequence[str] | None, edges: Literal["soft", "hard"] | None
-) -> pmrseg.Labels:
+) -> pmrseg.MaskOptions:
     """Gather the options that say what the masks' values mean."""
     meanings: dict[int | str, str] = {}
     for text in values or ():
@@ -87,7 +87,7 @@ def mask_options(
         if not (value and equals):
             raise pmrseg.PmrsegError(f"Write --value as in 255=ignore, not as {text}.")
         meanings[value] = meaning
-    return pmrseg.Labels(kind, meanings, edges)
+    return pmrseg.MaskOptions(kind, meanings, edges)
 
 
 def report(trained: Trained) -> None:

@@ -17,7 +17,7 @@ from pmrseg.imaging.reslicing import Plane
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.listing import Listing, list_cases
 from pmrseg.io.masks.census import Census
-from pmrseg.io.masks.interpretation import ImportedMask, Interpretation, Labels
+from pmrseg.io.masks.interpretation import ImportedMask, Interpretation, MaskOptions
 from pmrseg.io.masks.naming import is_made_up
 from pmrseg.io.masks.survey import MaskSet, read_mask
 from pmrseg.io.pairing import pair_masks
@@ -42,14 +42,14 @@ class Dataset:
     """
 
     _masks: MaskSet
-    _labels: Labels
+    _labels: MaskOptions
 
     @classmethod
     def open(
         cls,
         images: Listing,
         masks: Sequence[Path],
-        labels: Labels | LabelKind | None = None,
+        labels: MaskOptions | LabelKind | None = None,
         on_progress: OnProgress = ignore_progress,
         most_pixels: float = math.inf,
     ) -> Self:
@@ -58,7 +58,7 @@ class Dataset:
         Reading stops after `most_pixels`. The other pairs are then checked as `labelled_cases`
         read them, which may raise `NewLabels`.
         """
-        options = Labels.of(labels)
+        options = MaskOptions.of(labels)
         surveyed = MaskSet.survey(images, masks, on_progress, most_pixels)
         return cls(surveyed, options)
 

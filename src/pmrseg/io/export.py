@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,32 +14,12 @@ from pmrseg.core.errors import ImageError, StorageError, explained
 from pmrseg.core.files import FileSet, PathLike, refuse_existing, write_atomically
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.kinds import split_name
+from pmrseg.io.masks.formats import FORMATS
 from pmrseg.io.masks.meaning import Meaning, StatedClass
 from pmrseg.masks.labels import check_mask, values_in
 
 _LONGEST_NAME = 255  # bytes
 _NOT_IN_A_NAME = re.compile(r'[\x00-\x1f<>:"/\\|?*]')
-
-
-@dataclass(frozen=True)
-class Format:
-    """A format in which masks are written."""
-
-    title: str
-    ending: str  # of the files that we name
-    extensions: tuple[str, ...] = ()  # that ask for it
-
-
-FORMATS = {
-    "png": Format("PNG", ".png", (".png",)),
-    "tiff": Format("TIFF", ".tif", (".tif", ".tiff")),
-    "nifti": Format("NIfTI", ".nii.gz", (".nii", ".nii.gz")),
-    "nrrd": Format("NRRD (3D Slicer)", ".seg.nrrd", (".nrrd",)),
-    "dicom-seg": Format("DICOM-SEG", ".dcm", (".dcm",)),
-    "rtstruct": Format("RTSTRUCT", "_rtstruct.dcm", ("rtstruct.dcm",)),
-    "stl": Format("STL surface", ".stl", (".stl",)),
-    "overlay": Format("Overlay picture", "_overlay.png"),
-}
 
 
 def refuse_source(path: Path, sources: FileSet) -> None:

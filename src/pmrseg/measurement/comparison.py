@@ -15,7 +15,7 @@ from pmrseg.core.files import PathLike
 from pmrseg.core.progress import OnProgress, each, ignore_progress, subrange
 from pmrseg.imaging.scan import MAX_MM, Scan
 from pmrseg.io.listing import list_cases
-from pmrseg.io.masks.interpretation import Interpretation, Labels
+from pmrseg.io.masks.interpretation import Interpretation, MaskOptions
 from pmrseg.io.masks.naming import is_made_up
 from pmrseg.io.masks.survey import MaskSet
 from pmrseg.io.reading import read_case
@@ -102,7 +102,7 @@ def compare(
     *,
     tolerance: float = 1.0,
     classes: Sequence[str] = (),
-    labels: Labels | LabelKind | None = None,
+    labels: MaskOptions | LabelKind | None = None,
     pixel_mm: float | None = None,
     on_progress: OnProgress = ignore_progress,
 ) -> Comparison:
@@ -118,7 +118,7 @@ def compare(
         For the surface Dice, in millimetres, or in pixels where the spacing is not known.
     classes : sequence of str
         Names for the labels 1, 2, ...
-    labels : Labels or {"classes", "instances"}, optional
+    labels : MaskOptions or {"classes", "instances"}, optional
         What the masks' numbers mean. Numbered objects are compared as one class.
     pixel_mm : float, optional
         The width of a pixel in millimetres, for the images whose files give none.
@@ -136,7 +136,7 @@ def compare(
     listing = list_cases([Path(images)])
     first = MaskSet.survey(listing, [Path(masks)], subrange(on_progress, 0, 3))
     second = MaskSet.survey(listing, [Path(other_masks)], subrange(on_progress, 1, 3))
-    readings = _interpret_alike(first, second, Labels.of(labels, classes))
+    readings = _interpret_alike(first, second, MaskOptions.of(labels, classes))
     both = readings[0].classes.including(readings[1].classes)
 
     found, partners = Comparison(), dict(second.pairs)
@@ -158,7 +158,7 @@ def compare(
 
 
 def _interpret_alike(
-    first: MaskSet, second: MaskSet, labels: Labels
+    first: MaskSet, second: MaskSet, labels: MaskOptions
 ) -> tuple[Interpretation, Interpretation]:
     """Where only one set names its classes, the other's numbers stand for those."""
     one, other = first.interpret(labels), second.interpret(labels)

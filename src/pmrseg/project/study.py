@@ -10,7 +10,7 @@ from pmrseg.core.files import PathLike, refuse_existing, require_writable, write
 from pmrseg.core.progress import OnProgress, ignore_progress, subrange
 from pmrseg.io.dataset import Dataset
 from pmrseg.io.listing import list_cases
-from pmrseg.io.masks.interpretation import Labels
+from pmrseg.io.masks.interpretation import MaskOptions
 from pmrseg.io.overlay import overlay
 from pmrseg.masks.labels import LabelKind
 from pmrseg.measurement.measurements import checked_spacing
@@ -103,7 +103,7 @@ def measure_files(
     *,
     masks: PathLike | None = None,
     classes: Sequence[str] = (),
-    labels: Labels | LabelKind | None = None,
+    labels: MaskOptions | LabelKind | None = None,
     pixel_mm: float | None = None,
     anonymous: bool = False,
     overwrite: bool = False,
@@ -121,7 +121,7 @@ def measure_files(
         A folder of masks. Without it, the masks that were made in the panel are measured.
     classes : sequence of str
         Names for the labels 1, 2, ...
-    labels : Labels or {"classes", "instances"}, optional
+    labels : MaskOptions or {"classes", "instances"}, optional
         What the numbers in `masks` mean.
     pixel_mm : float, optional
         The width of a pixel in millimetres, for the images whose files give none.
@@ -142,7 +142,7 @@ def measure_files(
     spacing = None if pixel_mm is None else checked_spacing((pixel_mm, pixel_mm))
     listing, study = list_cases([Path(images)]), Study(Classes.named(classes).names, spacing)
     if masks:
-        dataset = Dataset.open(listing, [Path(masks)], Labels.of(labels, classes))
+        dataset = Dataset.open(listing, [Path(masks)], MaskOptions.of(labels, classes))
         require_writable(Path(out))
         study.add_masks(dataset, on_progress)
     else:

@@ -11,7 +11,7 @@ from pmrseg.core.progress import OnProgress, each
 from pmrseg.core.words import counted
 from pmrseg.io.export import mask_path, refuse_source
 from pmrseg.io.listing import Listing
-from pmrseg.io.masks.interpretation import Interpretation, Labels
+from pmrseg.io.masks.interpretation import Interpretation, MaskOptions
 from pmrseg.io.masks.survey import MaskSet
 from pmrseg.jobs.job import JobKind
 from pmrseg.project.project import Project
@@ -27,7 +27,7 @@ class MaskImport:
 
     project: Project
     masks: MaskSet
-    labels: Labels  # what the user said about them
+    labels: MaskOptions  # what the user said about them
     known: Classes  # the project's classes before the first import
     kept_names: tuple[str, ...]  # those of them that stay, even if no mask uses them
 
@@ -39,7 +39,7 @@ class MaskImport:
 def import_masks(
     review: Review,
     paths: Path | Sequence[Path],
-    labels: Labels | None = None,
+    labels: MaskOptions | None = None,
     then: Callable[[MaskImport], None] = lambda _: None,
 ) -> None:
     """Pair the masks in some files or folders with the open images, and import them.
@@ -53,7 +53,7 @@ def import_masks(
 
     def take(surveyed: MaskSet) -> None:
         kept = tuple(project.class_list.permanent_names())
-        chosen = labels or Labels()
+        chosen = labels or MaskOptions()
         import_again(
             review, MaskImport(project, surveyed, chosen, project.classes, kept), then=then
         )
@@ -65,7 +65,7 @@ def import_masks(
 def import_again(
     review: Review,
     earlier: MaskImport,
-    labels: Labels | None = None,
+    labels: MaskOptions | None = None,
     then: Callable[[MaskImport], None] = lambda _: None,
 ) -> None:
     """Import the same masks with another reading, whose classes replace the earlier one's."""

@@ -119,7 +119,7 @@ def test_the_smaller_of_overlapping_segments_keeps_the_voxels(tmp_path, sources)
     assert np.bincount(found.labels.ravel())[1:].tolist() == [50, 450]
     assert "overlap in 50 voxels" in found.warnings[0] and found.parents == {"tumour": "organ"}
 
-    alone = read_back(tmp_path, made, pmrseg.Labels(values={"Tumour": "background"}))
+    alone = read_back(tmp_path, made, pmrseg.MaskOptions(values={"Tumour": "background"}))
     np.testing.assert_array_equal(alone.labels, LESION)
     assert (alone.classes.names, alone.warnings) == (("organ",), ())
 

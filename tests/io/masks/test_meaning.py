@@ -9,7 +9,7 @@ from scipy.ndimage import binary_dilation
 
 import pmrseg
 from dicom_samples import save_series
-from pmrseg import Labels
+from pmrseg import MaskOptions
 from pmrseg.core.classes import Classes
 from pmrseg.io.dataset import Dataset
 from pmrseg.io.listing import list_cases
@@ -188,14 +188,16 @@ def test_palettes_that_were_made_file_by_file_go_by_colour(tmp_path):
 
 def test_the_user_overrules_any_guess(tmp_path):
     values = {"0": "hole", 255: "background", 1: "ignore", 2: "cell", 3: "Cell"}
-    dataset = dataset_of(tmp_path, [np.uint8([255, 0, 1, 2, 3])[boxes(4)]], Labels(values=values))
+    dataset = dataset_of(
+        tmp_path, [np.uint8([255, 0, 1, 2, 3])[boxes(4)]], MaskOptions(values=values)
+    )
     ((*_, found),) = dataset.read()
     assert found.classes.names == ("hole", "cell")
     np.testing.assert_array_equal(found.labels, np.uint8([0, 1, 0, 2, 2])[boxes(4)])
     np.testing.assert_array_equal(found.ignored, boxes(4) == 2)
 
     soft = resized(255 * TWO.clip(0, 1), 0.5, Image.BOX)
-    assert len(dataset_of(tmp_path / "2", [soft], Labels(edges="hard")).classes.names) == 4
+    assert len(dataset_of(tmp_path / "2", [soft], MaskOptions(edges="hard")).classes.names) == 4
 
 
 def test_over_a_hundred_classes_are_measured_though_not_trained(tmp_path):

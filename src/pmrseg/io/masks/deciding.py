@@ -12,7 +12,7 @@ from pmrseg.io.masks.interpretation import (
     Decoder,
     Entry,
     Interpretation,
-    Labels,
+    MaskOptions,
     Role,
     objects_source,
 )
@@ -28,7 +28,7 @@ from pmrseg.io.masks.soft_edges import levels_among
 from pmrseg.masks.labels import LabelKind
 
 
-def interpret(censuses: Sequence[Census], labels: Labels, known: Classes) -> Interpretation:
+def interpret(censuses: Sequence[Census], labels: MaskOptions, known: Classes) -> Interpretation:
     """Decide over all the masks, as one alone may lack a class or hold just two objects."""
     foreign = [census for census in censuses if not census.encoding.meaning]
     decoder = Decoder(labels.kind, by_palette=guessing.palettes_disagree(foreign))
@@ -115,7 +115,7 @@ def _entries(
     pixels: Counter[Source],
     roles: Mapping[Source, Role],
     chosen: Mapping[Source, str],
-    labels: Labels,
+    labels: MaskOptions,
     known: Classes,
     censuses: Sequence[Census],
 ) -> tuple[tuple[Entry, ...], Classes]:

@@ -32,7 +32,7 @@ _LARGEST_TABLE = 2**20
 
 
 @dataclass(frozen=True)
-class Labels:
+class MaskOptions:
     """What you know about a set of masks. Whatever is left out is worked out from the masks.
 
     Attributes
@@ -62,9 +62,9 @@ class Labels:
             raise ImageError("A value needs a class's name, 'background' or 'ignore'.")
 
     @classmethod
-    def of(cls, labels: Labels | LabelKind | None, names: Sequence[str] = ()) -> Labels:
+    def of(cls, labels: MaskOptions | LabelKind | None, names: Sequence[str] = ()) -> MaskOptions:
         """Make the options from either form that the functions take."""
-        labels = labels if isinstance(labels, Labels) else cls(labels)
+        labels = labels if isinstance(labels, MaskOptions) else cls(labels)
         return replace(labels, names=Classes.named(names or labels.names).names)
 
 

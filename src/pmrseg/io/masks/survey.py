@@ -17,7 +17,7 @@ from pmrseg.imaging.scan import Scan
 from pmrseg.io.listing import Listing, list_cases
 from pmrseg.io.masks.census import Census
 from pmrseg.io.masks.deciding import interpret
-from pmrseg.io.masks.interpretation import ImportedMask, Interpretation, Labels
+from pmrseg.io.masks.interpretation import ImportedMask, Interpretation, MaskOptions
 from pmrseg.io.masks.stored import read_stored_mask
 from pmrseg.io.pairing import pair_masks
 from pmrseg.io.reading import only_case, read_case
@@ -81,14 +81,16 @@ class MaskSet:
         return cls(usable, pairing.unpaired(), problems, warnings, censuses, identities, root)
 
     def interpret(
-        self, labels: Labels | LabelKind | None = None, known: Classes | None = None
+        self, labels: MaskOptions | LabelKind | None = None, known: Classes | None = None
     ) -> Interpretation:
         """Decide what the values mean. `known` are the classes of the project or of the model."""
         censuses = list(self.censuses.values())
-        return interpret(censuses, Labels.of(labels), known or Classes())
+        return interpret(censuses, MaskOptions.of(labels), known or Classes())
 
 
-def read_mask(path: PathLike, scan: Scan, labels: Labels | LabelKind | None = None) -> ImportedMask:
+def read_mask(
+    path: PathLike, scan: Scan, labels: MaskOptions | LabelKind | None = None
+) -> ImportedMask:
     """Read a mask of any format onto its image's grid.
 
     Parameters
@@ -97,7 +99,7 @@ def read_mask(path: PathLike, scan: Scan, labels: Labels | LabelKind | None = No
         A picture, TIFF, NIfTI, NRRD, 3D Slicer segmentation, DICOM-SEG or RTSTRUCT.
     scan : Scan
         Its image, from `read_image`.
-    labels : Labels or {"classes", "instances"}, optional
+    labels : MaskOptions or {"classes", "instances"}, optional
         What the values mean. By default the file says so, or else it is worked out from them.
 
     Returns
@@ -107,6 +109,6 @@ def read_mask(path: PathLike, scan: Scan, labels: Labels | LabelKind | None = No
     """
     mask = only_case(Path(path), masks=True)
     stored = read_stored_mask(mask, scan)
-    options = Labels.of(labels)
+    options = MaskOptions.of(labels)
     interpretation = interpret([Census.of(stored, mask, scan)], options, Classes())
     return interpretation.read(mask, scan) if options.values else interpretation.apply(stored)
