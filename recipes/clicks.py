@@ -18,7 +18,7 @@ from torch import Tensor
 from pmrseg.core.settings import home
 from pmrseg.inference.acceleration.device import pick_device
 from pmrseg.interactive.clicks import largest_error
-from pmrseg.interactive.prompts import CHANNELS, SIDE, Spot, prompt
+from pmrseg.interactive.prompts import CHANNELS, SIDE, CropClick, prompt
 from pmrseg.models.card import ModelCard
 from pmrseg.models.library import CLICK_MODEL, find_model
 from pmrseg.models.registry import build_network
@@ -30,7 +30,7 @@ from pmrseg.training.options import TrainingOptions
 from pmrseg.training.schedule import Schedule
 
 _POOL = 384
-_GOES_ON = 0.6  # the chance that a scene gets another click
+_ANOTHER_CLICK = 0.6  # the chance that a scene gets another click
 
 
 @dataclass
@@ -38,17 +38,17 @@ class _Episode:
     """A scene waits in a pool with the network's last mask, so more clicks cost no extra pass."""
 
     scene: Scene
-    spots: list[Spot] = field(default_factory=list)
+    clicks: list[CropClick] = field(default_factory=list)
 
-    def click(self, rng: np.random.Generator) -> bool:
-        """Mostly in the middle of the largest error, but often less carefully."""
+    def add_click(self, rng: np.random.Generator) -> bool:
+        """Add a click on the largest error, mostly in its middle. Say whether there was one."""
         wanted = self.scene.wanted.numpy() > 0.5
         depth = largest_error(np.where(self.scene.clickable, self.scene.mask, wanted), wanted)
         if depth.max() < 1.5:
             return False
         least = rng.choice([1, 0.6, 0.2], p=[0.65, 0.22, 0.13]) * depth.max()
         row, column = divmod(int(rng.choice(np.flatnonzero(depth >= least))), SIDE)
-        self.spots.append((row, column, bool(wanted[row, column])))
+        self.clicks.append(CropClick(row, column, bool(wanted[row, column])))
         return True
 
 
@@ -86,11 +86,11 @@ def main(
         rng = np.random.default_rng([options.seed, step])
         places = rng.choice(_POOL, options.batch, replace=False)
         for place in places:
-            goes_on = place in pool and rng.random() < _GOES_ON
-            while not (goes_on and pool[place].click(rng)):
-                pool[place], goes_on = _Episode(scenes.draw(rng)), True
+            continues = place in pool and rng.random() < _ANOTHER_CLICK
+            while not (continues and pool[place].add_click(rng)):
+                pool[place], continues = _Episode(scenes.draw(rng)), True
         episodes = [pool[place] for place in places]
-        inputs = np.stack([prompt(e.scene.image, e.scene.mask, e.spots) for e in episodes])
+        inputs = np.stack([prompt(e.scene.image, e.scene.mask, e.clicks) for e in episodes])
         wanted = torch.stack([episode.scene.wanted for episode in episodes]).to(where)
         logits = training_logits(network, torch.from_numpy(inputs), where)
         for episode, found in zip(episodes, (logits[:, 0] > 0).cpu().numpy(), strict=True):

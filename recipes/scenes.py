@@ -1,4 +1,4 @@
-"""Close-ups for the click network to learn from, each with a mask that needs fixing."""
+"""Crops for the click network to learn from, each with a mask that needs fixing."""
 
 import math
 from dataclasses import dataclass
@@ -23,13 +23,17 @@ from pmrseg.training.spatial_augmentation import sample_crop
 
 SHARES = {"skin": 0.37, "polyps": 0.33, "nuclei": 0.07, "vessels": 0.05, "lungs": 0.03}
 _LONGEST = {"polyps": 256, "vessels": 700}  # crops are not averaged, so large ones would alias
-_LOOK = Augmentation(hue=0.08, saturation=1.7, tint=0.2, gamma=1.4, blur_px=1.5, noise=0.15)
+_INTENSITY_AUGMENTATION = Augmentation(
+    hue=0.08, saturation=1.7, tint=0.2, gamma=1.4, blur_px=1.5, noise=0.15
+)
 _ROWS, _COLUMNS = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j].astype(np.float32)
 _MIDDLE = np.maximum(abs(_ROWS), abs(_COLUMNS)) < 0.55
 
 
 @dataclass
 class Scene:
+    """One crop, with the right mask and the mask that the clicks have to fix."""
+
     image: np.ndarray  # standardised
     wanted: Tensor  # (SIDE, SIDE) shares of the object
     mask: np.ndarray
@@ -43,7 +47,7 @@ class _Picture:
 
 
 class Scenes:
-    """From the bundled tasks' training images, and from shapes that are pasted onto them."""
+    """Draws scenes from the bundled tasks' training images, and from shapes pasted onto them."""
 
     def __init__(self, data: Path) -> None:
         self._pictures = {task: _pictures(task, data) for task in SHARES}
@@ -53,8 +57,8 @@ class Scenes:
 
     def draw(self, rng: np.random.Generator) -> Scene:
         task = rng.choice([*SHARES, "shapes"], p=[*SHARES.values(), 1 - sum(SHARES.values())])
-        crop = self._pasted_shape(rng) if task == "shapes" else self._close_up(task, rng)
-        image, wanted, logits = _any_look(crop[:-2], rng), crop[-2], crop[-1]
+        crop = self._pasted_shape(rng) if task == "shapes" else self._object_crop(task, rng)
+        image, wanted, logits = _augmented(crop[:-2], rng), crop[-2], crop[-1]
         if task in ("polyps", "shapes") and rng.random() < 0.2:  # only the clicks can tell
             wanted = (4 * (_blurred(wanted, 13) - 0.5) + _waves(rng)).mul(8).sigmoid()
         strength = math.exp(rng.uniform(math.log(0.5), math.log(8)))
@@ -71,7 +75,7 @@ class Scenes:
     def _any(self, task: str, rng: np.random.Generator) -> _Picture:
         return self._pictures[task][rng.integers(len(self._pictures[task]))]
 
-    def _close_up(self, task: str, rng: np.random.Generator) -> Tensor:
+    def _object_crop(self, task: str, rng: np.random.Generator) -> Tensor:
         picture = self._any(task, rng)
         if task == "vessels":
             centre = rng.choice(np.argwhere(picture.stack[-2, ::4, ::4].numpy() > 0.5))[::-1] * 4
@@ -93,7 +97,7 @@ class Scenes:
         return torch.from_numpy(standardised(crop[:-2].numpy()))
 
     def _pasted_shape(self, rng: np.random.Generator) -> Tensor:
-        """Teaches outlines as such, for the objects that no data set here holds."""
+        """Paste a blob onto a texture, to stand for the objects that no data set here holds."""
         image = self._texture(rng)
         radius = 0.15 * random_factor(3, rng) if rng.random() < 0.3 else rng.uniform(0.35, 0.8)
         centre = rng.normal(0, 0.1 + 0.25 * (radius < 0.3), 2).clip(-0.8, 0.8)
@@ -118,8 +122,7 @@ def _pictures(task: str, data: Path) -> list[_Picture]:
     models = []
     for kind in ("pmrnet", "polyresnet"):
         entry = find_model(f"{kind}-{task}")
-        once = entry.card.preprocessing.model_copy(update={"views": 1})
-        card = entry.card.model_copy(update={"preprocessing": once})
+        card = entry.card.with_preprocessing(tta_views=1)
         models.append(Model(load_network(entry), card, torch.device("cpu")))
     examples = (e for source in Recipe.of(task).data for e in source.open(data, "train").examples())
     return [
@@ -144,7 +147,7 @@ def _picture(example: Example, model: Model, longest: float) -> _Picture:
 
 
 def _crop(stack: Tensor, centre: np.ndarray, sides: np.ndarray, rng: np.random.Generator) -> Tensor:
-    """`centre` and `sides` are (x, y) in pixels. The crop is kept on the picture, as in use."""
+    """Cut a turned crop that lies on the picture. `centre` and `sides` are (x, y) in pixels."""
     size = np.array(stack.shape[:0:-1])
     sides = np.minimum(sides, size)
     centre = np.clip(centre, sides / 2, size - sides / 2)
@@ -152,23 +155,23 @@ def _crop(stack: Tensor, centre: np.ndarray, sides: np.ndarray, rng: np.random.G
     if rng.random() < (0.7 if (sides < 0.8 * size).all() else 0.25):
         angle = rng.uniform(0, 2 * math.pi)
         axes = axes @ [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
-    view = np.column_stack([axes * (sides / size)[:, None], 2 * centre / size - 1])
-    crop = sample_crop(view, stack, SIDE)
+    transform = np.column_stack([axes * (sides / size)[:, None], 2 * centre / size - 1])
+    crop = sample_crop(transform, stack, SIDE)
     crop[-1] -= 10  # stored from 0, so that what lies off the picture is background
     return crop
 
 
-def _any_look(image: Tensor, rng: np.random.Generator) -> Tensor:
+def _augmented(image: Tensor, rng: np.random.Generator) -> Tensor:
     if rng.random() < 0.08:
         image = image.mean(0, keepdim=True)
-    image = augment_intensity(image, float(image.std()), _LOOK, rng)
+    image = augment_intensity(image, float(image.std()), _INTENSITY_AUGMENTATION, rng)
     if rng.random() < 0.1:
         image = image[rng.permutation(3)] * rng.choice([-1, 1])
     return image
 
 
 def _waves(rng: np.random.Generator, most: int = 7) -> Tensor:
-    """A smooth random field, about as strong as 1."""
+    """Make a smooth random field whose deviation is about 1."""
     coarse = torch.from_numpy(
         rng.standard_normal((1, 1, *rng.integers(3, most + 1, 2)), np.float32)
     )
@@ -180,7 +183,7 @@ def _blurred(plane: Tensor, width: int) -> Tensor:
 
 
 def _shape(centre: np.ndarray, radius: float, rng: np.random.Generator) -> Tensor:
-    """How many pixels deep each pixel lies in a random blob: negative outside it."""
+    """Draw a random blob, as each pixel's signed distance from its outline, positive inside."""
     rows, columns = _ROWS - float(centre[0]), _COLUMNS - float(centre[1])
     angle, roughness = np.arctan2(rows, columns), 0.35 * rng.random() ** 2
     outline = 1 + sum(

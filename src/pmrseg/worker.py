@@ -121,7 +121,7 @@ def _do(request: _Request, on_progress: OnProgress) -> _Reply:
         case Predict() as predict, np.ndarray() as picture:
             return _predict(predict, picture, on_progress)
         case Refine() as refine, np.ndarray() as prompt:
-            return Done(), click_model(refine.device)(prompt, refine.careful)
+            return Done(), click_model(refine.device)(prompt, refine.tta)
         case Finetune() as finetune, None:
             return _finetune(finetune, on_progress), None
         case Validate() as validate, None:

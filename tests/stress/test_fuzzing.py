@@ -61,7 +61,7 @@ def test_a_card(tmp_path, data):
 @settings(max_examples=150)
 @given(st.data())
 def test_a_message(data):
-    send(stream := io.BytesIO(), Refine(device="cpu", careful=True), np.ones((2, 3), np.float32))
+    send(stream := io.BytesIO(), Refine(device="cpu", tta=True), np.ones((2, 3), np.float32))
     line, _, pixels = stream.getvalue().partition(b"\n")
     with suppress(EOFError, ValueError):  # on which the listener ends the child, and says why
         _, array = receive(io.BytesIO(data.draw(damaged(line)) + b"\n" + pixels))

@@ -12,10 +12,10 @@ from pmrseg.core.errors import ImageError
 from pmrseg.imaging.geometry import Geometry, unit
 from pmrseg.imaging.scan import Scan
 
-type Plane = Literal["axial", "coronal", "sagittal"]
+type Orientation = Literal["axial", "coronal", "sagittal"]
 
 # The RAS directions of the columns, rows and slices, as a radiologist looks at each plane.
-_AXES: dict[Plane, np.ndarray] = {
+_AXES: dict[Orientation, np.ndarray] = {
     "sagittal": np.array([(0, -1, 0), (0, 0, -1), (1, 0, 0)], float).T,
     "coronal": np.array([(-1, 0, 0), (0, 0, -1), (0, -1, 0)], float).T,
     "axial": np.array([(-1, 0, 0), (0, -1, 0), (0, 0, 1)], float).T,
@@ -26,14 +26,14 @@ _SQUARE_WITHIN = 1.06
 _MAX_VOXELS = 2**30
 
 
-def plane_of(scan: Scan) -> Plane | None:
+def plane_of(scan: Scan) -> Orientation | None:
     """Name the plane in which a scan is shown, if it says where it lies."""
     if not (scan.geometry and scan.directions):
         return None
     return _plane_across(scan.geometry.normal)
 
 
-def acquired_plane(scan: Scan) -> Plane | None:
+def acquired_plane(scan: Scan) -> Orientation | None:
     """Name the plane in which a volume has its finest pixels."""
     if not (scan.geometry and scan.directions and scan.is_volume):
         return plane_of(scan)
@@ -43,7 +43,7 @@ def acquired_plane(scan: Scan) -> Plane | None:
     return _plane_across(scan.geometry.affine[:3, 2 - int(np.argmax(sizes))])
 
 
-def straight_plane(scan: Scan) -> Plane | None:
+def straight_plane(scan: Scan) -> Orientation | None:
     """Name the plane in which a volume was acquired, unless its slices are slanted against it."""
     plane = acquired_plane(scan)
     if not (plane and scan.geometry and scan.is_volume):
@@ -51,7 +51,7 @@ def straight_plane(scan: Scan) -> Plane | None:
     return plane if _TurnedGrid.of(scan.geometry, scan.mask_shape[-3:], plane) else None
 
 
-def _plane_across(normal: np.ndarray) -> Plane:
+def _plane_across(normal: np.ndarray) -> Orientation:
     return list(_AXES)[int(np.abs(normal).argmax())]
 
 
@@ -69,7 +69,7 @@ class Reslicing:
     _grid: _TurnedGrid | _ObliqueGrid | None = None
 
     @classmethod
-    def of(cls, scan: Scan, plane: Plane | None) -> Self:
+    def of(cls, scan: Scan, plane: Orientation | None) -> Self:
         """Reslice a volume that has a place in the patient, and leave any other scan alone."""
         grid = _grid_for(scan, plane)
         if grid is None:
@@ -86,7 +86,7 @@ class Reslicing:
         return cls(resliced.placed(grid.geometry), grid)
 
     @staticmethod
-    def is_needed(scan: Scan, plane: Plane | None) -> bool:
+    def is_needed(scan: Scan, plane: Orientation | None) -> bool:
         """Say whether `of` would change a scan, without doing the work."""
         return _grid_for(scan, plane) is not None
 
@@ -104,7 +104,7 @@ class Reslicing:
         return self._grid.back(array) if self._grid else array
 
 
-def _grid_for(scan: Scan, plane: Plane | None) -> _TurnedGrid | _ObliqueGrid | None:
+def _grid_for(scan: Scan, plane: Orientation | None) -> _TurnedGrid | _ObliqueGrid | None:
     geometry = scan.geometry
     if plane is None or not (geometry and scan.directions and scan.is_volume):
         return None
@@ -126,7 +126,7 @@ class _TurnedGrid:
     stretched: dict[int, tuple[np.ndarray, np.ndarray]]  # an axis's old and new places, in mm
 
     @classmethod
-    def of(cls, geometry: Geometry, shape: tuple[int, ...], plane: Plane) -> Self | None:
+    def of(cls, geometry: Geometry, shape: tuple[int, ...], plane: Orientation) -> Self | None:
         """Give None for a volume that is too slanted for its own axes to serve."""
         own = np.array([unit(axis) for axis in geometry.affine[:3, 2::-1].T])
         wanted = _AXES[plane].T[::-1]
@@ -219,7 +219,7 @@ class _ObliqueGrid:
     source_shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, source: Geometry, shape: tuple[int, ...], plane: Plane) -> Self:
+    def of(cls, source: Geometry, shape: tuple[int, ...], plane: Orientation) -> Self:
         axes = _AXES[plane]
         ends = itertools.product(*((0, length - 1) for length in shape[::-1]))
         corners = source.to_patient(np.array(list(ends), float)) @ axes

@@ -10,13 +10,20 @@ from pmrseg.core.errors import ImageError, explained
 
 
 class Click(NamedTuple):
+    """A click on one plane, in the picture's pixels."""
+
     row: int
     column: int
     label: int  # what the place should be: 0 for background
 
+    @property
+    def point(self) -> tuple[int, int]:
+        """The click's row and column."""
+        return self.row, self.column
+
 
 def largest_error(mask: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """How deep each pixel lies in the largest missed or extra region of an (H, W) boolean mask."""
+    """Give each pixel's depth in the largest missed or extra region of an (H, W) boolean mask."""
     missed, count = scipy.ndimage.label(wanted & ~mask)
     extra, _ = scipy.ndimage.label(mask & ~wanted)
     regions = np.where(extra, extra + count, missed)
@@ -29,7 +36,7 @@ def largest_error(mask: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def simulated_click(mask: np.ndarray, wanted: np.ndarray) -> Click | None:
-    """In the middle of the largest error. None if there is no error."""
+    """Click in the middle of the largest error, or give None if there is no error."""
     depth = largest_error(mask, wanted)
     row, column = divmod(int(depth.argmax()), mask.shape[1])
     return Click(row, column, int(wanted[row, column])) if depth.any() else None
@@ -38,21 +45,28 @@ def simulated_click(mask: np.ndarray, wanted: np.ndarray) -> Click | None:
 def clicks_by_plane(
     clicks: Iterable[Sequence[float]], mask: np.ndarray
 ) -> dict[tuple[int, ...], list[Click]]:
-    """The planes that the mask has yet to obey, and always that of the newest click."""
+    """Group the clicks by plane, keeping the newest one's and those that the mask disobeys."""
     planes: dict[tuple[int, ...], list[Click]] = {}
-    limits, plane = (*mask.shape, np.iinfo(mask.dtype).max + 1), None
+    newest_plane = None
     for click in clicks:
-        with explained(ImageError, f"{click} is not a click"):
-            numbers = [round(number) for number in click]
-        inside = all(0 <= number < limit for number, limit in zip(numbers, limits, strict=False))
-        if len(numbers) != len(limits) or not inside:
-            raise ImageError(
-                f"A click is a place in the mask, whose shape is {mask.shape}, and then a label: "
-                f"{click} is not."
-            )
-        planes.setdefault(plane := tuple(numbers[:-3]), []).append(Click(*numbers[-3:]))
+        *plane, row, column, label = _checked(click, mask)
+        newest_plane = tuple(plane)
+        planes.setdefault(newest_plane, []).append(Click(row, column, label))
     return {
         index: own
         for index, own in planes.items()
-        if index == plane or any(mask[index][click[:2]] != click.label for click in own)
+        if index == newest_plane or any(mask[index][click.point] != click.label for click in own)
     }
+
+
+def _checked(click: Sequence[float], mask: np.ndarray) -> list[int]:
+    with explained(ImageError, f"{click} is not a click"):
+        numbers = [round(number) for number in click]
+    limits = (*mask.shape, np.iinfo(mask.dtype).max + 1)
+    inside = all(0 <= number < limit for number, limit in zip(numbers, limits, strict=False))
+    if len(numbers) != len(limits) or not inside:
+        raise ImageError(
+            f"A click is a place in the mask, whose shape is {mask.shape}, and then a label: "
+            f"{click} is not."
+        )
+    return numbers

@@ -1,47 +1,59 @@
-"""The click network's input: a close-up of the image, of the mask and of the clicks."""
+"""The click network's input: a crop of the image and of the mask, and maps of the clicks."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-SIDE = 128
+SIDE = 128  # of a crop, in pixels
 CHANNELS = 7
-_SPOT_PX = 3.0
-_LONGEST_REACH = SIDE * 0.4
-_LINE = np.arange(SIDE, dtype=np.float32)
+_MASK, _NEGATIVE_CLICKS, _POSITIVE_CLICKS, _REACH = range(3, CHANNELS)  # after the image's three
+_CLICK_SIGMA_PX = 3.0
+_LONGEST_REACH_PX = SIDE * 0.4
+_COORDINATES = np.arange(SIDE, dtype=np.float32)
 
-# A click's row and column in the close-up, and whether it is inside.
-type Spot = tuple[float, float, bool]
+
+class CropClick(NamedTuple):
+    """A click in a crop's own pixels."""
+
+    row: float
+    column: float
+    is_positive: bool  # it says that the place belongs to the object
 
 
 def standardised(image: np.ndarray) -> np.ndarray:
-    """(1 or 3, SIDE, SIDE) values of any range, as three channels around 0."""
-    spread, centre = image.std((1, 2), keepdims=True), image.mean((1, 2), keepdims=True)
-    # Sharing a little of the spread keeps an empty channel's noise from being blown up.
-    spread = 0.8 * spread + 0.2 * spread.mean() + 1e-12
-    return np.repeat(((image - centre) / spread).clip(-8, 8), 3 // len(image), axis=0)
+    """Turn a (1 or 3, SIDE, SIDE) image of any range into three channels with mean 0."""
+    deviations, means = image.std((1, 2), keepdims=True), image.mean((1, 2), keepdims=True)
+    # Sharing a little of the deviation keeps an empty channel's noise from being blown up.
+    deviations = 0.8 * deviations + 0.2 * deviations.mean() + 1e-12
+    return np.repeat(((image - means) / deviations).clip(-8, 8), 3 // len(image), axis=0)
 
 
-def distance_from(spot: Spot) -> np.ndarray:
-    return np.sqrt((_LINE[:, None] - spot[0]) ** 2 + (_LINE - spot[1]) ** 2)
+def distance_from(click: CropClick) -> np.ndarray:
+    """Give each pixel's distance from a click, as (SIDE, SIDE)."""
+    return np.sqrt((_COORDINATES[:, None] - click.row) ** 2 + (_COORDINATES - click.column) ** 2)
 
 
-def blot(spot: Spot) -> np.ndarray:
-    """1 at the spot, and falling away within a few pixels."""
-    return np.exp(-0.5 * np.minimum(distance_from(spot) / _SPOT_PX, 8) ** 2)
+def gaussian_at(click: CropClick) -> np.ndarray:
+    """Give a (SIDE, SIDE) map that is 1 at a click, and falls to 0 within a few pixels."""
+    return np.exp(-0.5 * np.minimum(distance_from(click) / _CLICK_SIGMA_PX, 8) ** 2)
 
 
-def prompt(image: np.ndarray, mask: np.ndarray, spots: Sequence[Spot]) -> np.ndarray:
-    """A standardised image, the mask, the clicks outside and inside, and the newest one's reach.
+def prompt(image: np.ndarray, mask: np.ndarray, clicks: Sequence[CropClick]) -> np.ndarray:
+    """Stack a standardised image, its boolean mask and the clicks as (CHANNELS, SIDE, SIDE).
 
-    People click in the middle of an error, so its distance from the outline hints at its size.
+    The last channel is a disc that reaches from the newest click to the mask's outline. People
+    click in the middle of an error, so that distance hints at the error's size.
     """
-    planes = np.zeros((CHANNELS, SIDE, SIDE), np.float32)
-    planes[:3], planes[3] = image, 2.0 * mask - 1
-    for spot in spots:
-        np.maximum(planes[4 + spot[2]], 4 * blot(spot), out=planes[4 + spot[2]])
-    distance, inside = distance_from(spots[-1]), spots[-1][2]
-    reach = distance.min(where=mask == inside, initial=SIDE)
-    if reach < _LONGEST_REACH:
-        planes[6] = (2 if inside else -2) * np.clip((reach - distance) / 4 + 0.5, 0, 1)
-    return planes
+    channels = np.zeros((CHANNELS, SIDE, SIDE), np.float32)
+    channels[:_MASK], channels[_MASK] = image, 2.0 * mask - 1
+    for click in clicks:
+        channel = channels[_POSITIVE_CLICKS if click.is_positive else _NEGATIVE_CLICKS]
+        np.maximum(channel, 4 * gaussian_at(click), out=channel)
+    newest = clicks[-1]
+    distance = distance_from(newest)
+    reach = distance.min(where=mask == newest.is_positive, initial=SIDE)
+    if reach < _LONGEST_REACH_PX:
+        disc = np.clip((reach - distance) / 4 + 0.5, 0, 1)
+        channels[_REACH] = 2 * disc if newest.is_positive else -2 * disc
+    return channels

@@ -13,7 +13,7 @@ from pmrseg.core.case import Case, sub_folder
 from pmrseg.core.classes import Classes, class_names
 from pmrseg.core.errors import ImageError
 from pmrseg.core.progress import OnProgress, ignore_progress
-from pmrseg.imaging.reslicing import Plane
+from pmrseg.imaging.reslicing import Orientation
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.listing import Listing, list_cases
 from pmrseg.io.masks.census import Census
@@ -156,7 +156,7 @@ class Dataset:
         return dict(pairing.pairs)
 
     def _read_examples(
-        self, image: Case, mask: Case, region: Case | None, plane: Plane | None
+        self, image: Case, mask: Case, region: Case | None, plane: Orientation | None
     ) -> list[Example]:
         try:
             scan = read_case(image)

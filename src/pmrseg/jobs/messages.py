@@ -34,7 +34,7 @@ class Refine(Record):
 
     kind: Literal["refine"] = "refine"
     device: str
-    careful: bool
+    tta: bool
 
 
 class Finetune(Record):

@@ -11,7 +11,7 @@ import numpy as np
 
 from pmrseg.core.case import Case
 from pmrseg.core.checksum import array_checksum
-from pmrseg.imaging.reslicing import Plane, Reslicing, straight_plane
+from pmrseg.imaging.reslicing import Orientation, Reslicing, straight_plane
 from pmrseg.imaging.scan import Scan
 from pmrseg.imaging.stack_sample import StackSample
 from pmrseg.imaging.units import Units
@@ -26,7 +26,7 @@ class Identity:
 
     image: str  # a checksum of the pixels, by which a model's card remembers it
     patient: str  # never stored: a card holds only its `patient_code`
-    plane: Plane | None = None  # in which a volume was acquired, unless it is slanted
+    plane: Orientation | None = None  # in which a volume was acquired, unless it is slanted
 
     @classmethod
     def of(cls, scan: Scan, sub_folder: str) -> Self:
@@ -69,7 +69,7 @@ class Example:
 def examples_of(
     scan: Scan,
     labels: np.ndarray,
-    plane: Plane | None = None,
+    plane: Orientation | None = None,
     corrected: np.ndarray | None = None,
     identity: Identity | None = None,
 ) -> list[Example]:
@@ -110,8 +110,8 @@ class LabelledCase:
 
     case: Case
     identity: Identity | None
-    read: Callable[[Plane | None], Iterable[Example]]  # ends in `examples_of`
-    plane: Plane | None = None  # in which its examples are cut
+    read: Callable[[Orientation | None], Iterable[Example]]  # ends in `examples_of`
+    plane: Orientation | None = None  # in which its examples are cut
 
     def examples(self) -> list[Example]:
         """Read the case's examples from its files."""
@@ -125,7 +125,7 @@ class LabelledCase:
         return self.identity, examples
 
 
-def cut_in(cases: Iterable[LabelledCase], plane: Plane | None) -> list[LabelledCase]:
+def cut_in(cases: Iterable[LabelledCase], plane: Orientation | None) -> list[LabelledCase]:
     """Have the cases cut their examples in one anatomical plane, or with None as shown."""
     return [replace(case, plane=plane) for case in cases]
 

@@ -28,7 +28,7 @@ def bounds(marked: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
     return tuple(box)
 
 
-def host_of(mask: np.ndarray, label: int) -> int:
+def enclosing_label(mask: np.ndarray, label: int) -> int:
     """Find the label around most of a class: 0, unless the class lies within another."""
     labels = mask[bounds(mask == label, 1)]
     own = labels == label
@@ -37,10 +37,10 @@ def host_of(mask: np.ndarray, label: int) -> int:
 
 def with_class(mask: np.ndarray, label: int, marked: np.ndarray) -> np.ndarray:
     """Copy a mask with a new outline for one class, which takes nothing from its neighbours."""
-    host = host_of(mask, label) if mask.max() > 1 else 0
+    enclosing = enclosing_label(mask, label) if mask.max() > 1 else 0
     changed = mask.copy()
-    np.putmask(changed, (mask == label) & ~marked, host)
-    np.putmask(changed, marked & ((mask == 0) | (mask == host)), label)
+    np.putmask(changed, (mask == label) & ~marked, enclosing)
+    np.putmask(changed, marked & ((mask == 0) | (mask == enclosing)), label)
     return changed
 
 

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, PositiveFloat
 from pmrseg.core.classes import MAX_CLASSES, Colour
 from pmrseg.core.errors import ModelError
 from pmrseg.core.record import Record
-from pmrseg.imaging.reslicing import Plane
+from pmrseg.imaging.reslicing import Orientation
 
 FORMAT_VERSION = 3
 OWN_DATA = "own"  # the name of a user's images among the training data
@@ -59,7 +59,7 @@ class Preprocessing(_Stored):
     # that a camera exposed one by one.
     statistics: Literal["case", "plane"] = "case"
     # The anatomical plane that the network knows. A volume in another is resliced to it.
-    plane: Plane | None = None
+    plane: Orientation | None = None
     # Turn a bright-field image into its negative, so that objects are always the bright part.
     dark_background: bool = False
     negative: bool = False  # turn every image into its negative

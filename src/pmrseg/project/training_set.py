@@ -11,7 +11,7 @@ from pmrseg.core.case import Case, common_folder, sub_folder
 from pmrseg.core.classes import Classes
 from pmrseg.core.errors import TrainingError, collecting
 from pmrseg.core.record import Record
-from pmrseg.imaging.reslicing import Plane
+from pmrseg.imaging.reslicing import Orientation
 from pmrseg.masks.example import IGNORE_LABEL, Example, Identity, LabelledCase, examples_of
 from pmrseg.project.class_list import relabelled
 from pmrseg.project.project import Project
@@ -131,7 +131,7 @@ class TrainingSet:
         for name in record.marked_classes():
             self.highest_label = max(self.highest_label, self.classes.label_of(name) or 0)
 
-        def read(plane: Plane | None) -> list[Example]:
+        def read(plane: Orientation | None) -> list[Example]:
             with collecting(self._problems, approved.case.about):
                 saved = _read_intact(approved)
                 labels, corrections = _approved_labels(saved, self.classes)

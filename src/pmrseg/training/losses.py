@@ -11,7 +11,7 @@ from torch import Tensor
 from pmrseg.nets.base import with_background
 
 _SMOOTH = 1e-5
-_GRACE = 0.002
+_EMPTY_CROP_SMOOTH = 0.002  # for each pixel of a crop
 
 
 def bce_and_dice(logits: Tensor, targets: Tensor, by_crop: bool = False) -> Tensor:
@@ -19,11 +19,11 @@ def bce_and_dice(logits: Tensor, targets: Tensor, by_crop: bool = False) -> Tens
     log_probabilities = with_background(logits).log_softmax(1)
     found, wanted = log_probabilities[:, 1:].exp() * targets.sum(1, keepdim=True), targets[:, 1:]
     pixels: tuple[int, ...] = (0, 2, 3)
-    grace = 0.0
+    smooth = 0.0
     if by_crop:  # a little more in both terms lets an empty crop be right
-        pixels, grace = (2, 3), _GRACE * found[0, 0].numel()
+        pixels, smooth = (2, 3), _EMPTY_CROP_SMOOTH * found[0, 0].numel()
     sizes = (found.square() + wanted.square()).sum(pixels)
-    dice = (2 * (found * wanted).sum(pixels) + grace) / (sizes + grace + _SMOOTH)
+    dice = (2 * (found * wanted).sum(pixels) + smooth) / (sizes + smooth + _SMOOTH)
     return 0.5 * _cross_entropy(log_probabilities, targets) / math.log(2) + 1 - dice.mean()
 
 

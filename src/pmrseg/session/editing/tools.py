@@ -40,10 +40,8 @@ class CorrectionTools:
         """Load the click network, so that the first click is as quick as the rest."""
 
         def work(on_progress: OnProgress) -> None:
-            for careful in (False, True):
-                self._run_network(
-                    on_progress, np.zeros((CHANNELS, SIDE, SIDE), np.float32), careful
-                )
+            for tta in (False, True):
+                self._run_network(on_progress, np.zeros((CHANNELS, SIDE, SIDE), np.float32), tta)
 
         self._review.jobs.start(JobKind.WARM_UP, "Getting ready", work, lambda _: None)
 
@@ -119,10 +117,8 @@ class CorrectionTools:
 
         self._editor.run(case, (*plane[:-1], slice(first + 1, last)), change, spare_approved=True)
 
-    def _run_network(
-        self, on_progress: OnProgress, prompt: np.ndarray, careful: bool
-    ) -> np.ndarray:
-        request = Refine(device=self._predicting.device, careful=careful)
+    def _run_network(self, on_progress: OnProgress, prompt: np.ndarray, tta: bool) -> np.ndarray:
+        request = Refine(device=self._predicting.device, tta=tta)
         return self._predicting.predictor.ask(request, prompt, on_progress)
 
 

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from pmrseg.imaging.reslicing import Plane
+from pmrseg.imaging.reslicing import Orientation
 from pmrseg.masks.example import Example, Identity, LabelledCase, evenly_spread, patient_code
 from pmrseg.models.card import ModelCard
 
@@ -100,7 +100,7 @@ class Split:
     def _is_held_out(self, identity: Identity) -> bool:
         return identity.image in self._images or identity.patient in self._patients
 
-    def _read_for_training(self, case: LabelledCase, plane: Plane | None) -> list[Example]:
+    def _read_for_training(self, case: LabelledCase, plane: Orientation | None) -> list[Example]:
         identity, examples = replace(case, plane=plane).identified_examples()
         if not (identity and examples) or self._is_held_out(identity):
             return []

@@ -12,7 +12,7 @@ import torch
 from pmrseg.core.classes import MAX_CLASSES, Classes, class_names
 from pmrseg.core.errors import Stopped, TrainingError
 from pmrseg.core.progress import OnProgress, Progress
-from pmrseg.imaging.reslicing import Plane
+from pmrseg.imaging.reslicing import Orientation
 from pmrseg.inference.predictor import Model
 from pmrseg.masks.example import Example, LabelledCase, cut_in
 from pmrseg.masks.metrics import Metrics
@@ -82,7 +82,7 @@ class Round:
         card = card.with_training_data(DataSource(name=OWN_DATA, images=verdict.trained_on))
         return network, _with_scores(split.noted_on(card), after), verdict
 
-    def _plane(self) -> Plane | None:
+    def _plane(self) -> Orientation | None:
         """Keep the parent's anatomical plane, or else take that of most cases."""
         inherited = self.parent.card.preprocessing.plane
         if inherited and not self.from_scratch:
