@@ -132,7 +132,11 @@ def test_the_sample_of_format_3_measures_and_predicts_as_it_did(tmp_path, opened
     for was, now, later in zip(
         *map(rows, (sample, tmp_path / "before", tmp_path / "after")), strict=True
     ):
-        assert was.items() <= now.items() and now == later
+        assert now == later
+        if was["volume_ml"]:  # that release measured a ball half a voxel too wide
+            shorter = float(was.pop("longest_diameter_mm")) - float(now["longest_diameter_mm"])
+            assert 0 < shorter <= 0.25
+        assert was.items() <= now.items()
     image = pmrseg.read_image(sample / "study/predicted.png")
     mask = pmrseg.load_model(sample / "finetuned.safetensors").predict(image)
     assert dice(mask, np.load(sample / "finetuned_on_predicted.npy")) > 0.99

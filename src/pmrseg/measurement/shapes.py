@@ -11,7 +11,6 @@ import skimage
 from pmrseg.measurement.ruler import Ruler
 
 _FEW_POINTS = 200
-_MANY_VOXELS = 2000
 
 
 def boundary_sizes(objects: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -64,11 +63,11 @@ def longest_diameter(inside: np.ndarray, corner: np.ndarray, ruler: Ruler) -> fl
     rows = inside[*lines.T]
     ends = (rows.argmax(-1), inside.shape[-1] - 1 - rows[:, ::-1].argmax(-1))
     pixels = np.vstack([np.column_stack([lines, end]) for end in ends])
-    # A pixel reaches half the finest step from its centre. Among many voxels some centre lies
-    # near the very tip, and more than a quarter would stretch a ball.
+    # A pixel reaches half the finest step from its centre. In a volume some centre always lies
+    # near the tip, and more than a quarter would stretch a ball.
     finest = np.linalg.norm(ruler.steps[0], axis=1).min()
-    is_finely_sampled = ruler.is_volume and np.count_nonzero(inside) > _MANY_VOXELS
-    reach = finest / 4 if is_finely_sampled else finest / 2
+    is_one_row = len(lines) == 1
+    reach = finest / 4 if ruler.is_volume and not is_one_row else finest / 2
     faces = np.vstack([np.eye(inside.ndim), -np.eye(inside.ndim)]) * reach
     points = (ruler.positions(pixels + corner)[:, None] + faces).reshape(-1, inside.ndim)
     if len(points) > _FEW_POINTS:
