@@ -86,6 +86,20 @@ def test_magnitude_and_phase_are_never_mixed(tmp_path):
     assert sorted(np.unique(s.pixels).tolist() for s in scans_in(tmp_path)) == [[100], [900]]
 
 
+def test_a_pixel_size_that_changes_is_never_taken_from_the_first_slice(tmp_path):
+    for n, mm in enumerate([0.488281, 0.4883, 0.488281, 0.7, 0.7, 0.7]):
+        place = {"ImagePositionPatient": [0, 0, 2 * n], "ImageOrientationPatient": list(AXIAL)}
+        save_dicom(tmp_path / f"ct/{n}.dcm", LESION[n], PixelSpacing=[mm, mm], **place)
+    spacings = [scan.spacing_mm for scan in scans_in(tmp_path / "ct")]
+    assert spacings == [pytest.approx((2, mm, mm)) for mm in (0.488281, 0.7)]
+
+    enhanced = save_enhanced(tmp_path / "a.dcm", LESION, [(0, 0, 2 * n) for n in range(6)])
+    enhanced.PerFrameFunctionalGroupsSequence[3].PixelMeasuresSequence[0].PixelSpacing = [2, 2]
+    enhanced.save_as(tmp_path / "a.dcm")
+    scan = pmrseg.read_image(tmp_path / "a.dcm")
+    assert scan.spacing_mm is None and "different sizes" in scan.warnings[0]
+
+
 def test_uneven_gaps_have_a_volume_and_a_warning_beside_every_figure(tmp_path):
     origins = [(0, 0, z) for z in (0, 2, 4, 6, 11, 16, 21)]
     save_series(tmp_path / "images/a", np.zeros((7, 32, 32)), origins)
@@ -191,6 +205,19 @@ def test_a_flat_colour_nrrd_has_no_place(tmp_path, encoding):
     (scan,) = scans_in(tmp_path)
     np.testing.assert_array_equal(scan.pixels, pixels)
     assert (scan.axes, scan.spacing_mm, scan.geometry) == ("YXS", None, None)
+
+
+@pytest.mark.parametrize(("unit", "mm"), [("µm", 1e-3), ("nm", 1e-6), ("", 1), ("pixel", None)])
+def test_an_nrrd_is_in_the_unit_that_it_names(tmp_path, unit, mm):
+    header = (
+        "NRRD0004\ntype: uint8\ndimension: 3\nsizes: 2 2 2\nencoding: raw\nspace: RAS\n"
+        "space directions: (500,0,0) (0,500,0) (0,0,900)\n"
+        f'space units: "{unit}" "{unit}" "{unit}"\n\n'
+    )
+    (tmp_path / "a.nrrd").write_bytes(header.encode() + bytes(8))
+    (scan,) = scans_in(tmp_path)
+    (row,) = pmrseg.measure(scan, np.ones((2, 2, 2), np.uint8)).classes
+    assert row.get("volume_ml") == (mm and pytest.approx(1800 * 1000 * mm**3))
 
 
 def test_an_nrrd_takes_no_more_memory_than_it_may_claim(tmp_path):

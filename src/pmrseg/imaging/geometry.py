@@ -18,6 +18,11 @@ OPPOSITE = dict(zip("LRAPSI", "RLPAIS", strict=True))
 LPS = np.array([-1.0, -1.0, 1.0])
 # Scanners often round positions to a tenth of a millimetre, so even slices stray a little.
 _EVEN_WITHIN_GAPS = 0.15
+_MM_PER_UNIT = {
+    "å": 1e-7, "angstrom": 1e-7, "nm": 1e-6, "nanometer": 1e-6, "μm": 1e-3, "um": 1e-3,
+    "\\u00b5m": 1e-3, "\\u03bcm": 1e-3, "micron": 1e-3, "micrometer": 1e-3, "mm": 1,
+    "millimeter": 1, "cm": 10, "centimeter": 10, "m": 1e3, "meter": 1e3,
+}  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,3 +161,9 @@ def known_spacing(*millimetres: float | None) -> Spacing | None:
     """Make a spacing in which zero, a negative number or NaN counts as unknown."""
     spacing = tuple(float(mm) if mm and 0 < mm < math.inf else None for mm in millimetres)
     return spacing if all(spacing[-2:]) else None
+
+
+def mm_per_unit(name: object) -> float:
+    """Give a unit's length, however it is spelled, or 0 if it is none. An inch is for printing."""
+    spelling = str(name).strip().casefold().replace("metre", "meter").removesuffix("s")
+    return _MM_PER_UNIT.get(spelling, 0)

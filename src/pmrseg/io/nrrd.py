@@ -5,6 +5,7 @@ import gzip
 import io
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,7 +13,7 @@ import nrrd
 import numpy as np
 
 from pmrseg.core.errors import ImageError
-from pmrseg.imaging.geometry import LPS, unit
+from pmrseg.imaging.geometry import LPS, mm_per_unit, unit
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.limits import check_claim, check_file
 from pmrseg.io.voxels import scan_of_voxels
@@ -23,7 +24,6 @@ _MAX_HEADER_BYTES = 2**26
 _DECOMPRESSORS: dict[str, Any] = {
     "gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open,
 }  # fmt: skip
-_MM_PER_UNIT = {"m": 1e3, "cm": 10, "mm": 1, "um": 1e-3, "micron": 1e-3, "microns": 1e-3}
 _SPACE_KINDS = ("domain", "space", "???", "none")
 _COLOUR_KINDS = ("rgb-color", "rgba-color", "3-color", "4-color")
 
@@ -48,7 +48,10 @@ def read_nrrd(path: Path) -> Scan:
     affine, placed = _affine(header, spatial)
     # Programs that know nothing of a picture's place still name a space, with steps of 1.
     has_unit = "space units" in header or "units" in header or bool(affine[:3, 3].any())
-    return scan_of_voxels(voxels, affine, placed=placed, has_unit=has_unit, last_axis=last_axis)
+    scan = scan_of_voxels(voxels, affine, placed=placed, has_unit=has_unit, last_axis=last_axis)
+    if not mm_per_unit(_unit_name(header, spatial)):  # such as "pixel"
+        return replace(scan, spacing_mm=None)
+    return scan
 
 
 def read_nrrd_header(path: Path) -> Header:
@@ -132,6 +135,15 @@ def _letter_of(header: Header, axis: int, voxels: np.ndarray) -> str:
     return "C" if kind == "vector" else ""
 
 
+def _unit_name(header: Header, spatial: list[int]) -> str:
+    """Give the unit of the steps and the origin, which is mm unless the file names another."""
+    if "space units" in header:
+        return header["space units"][0] or "mm"
+    if "units" in header:
+        return header["units"][spatial[0]] or "mm"
+    return "mm"
+
+
 def _affine(header: Header, spatial: list[int]) -> tuple[np.ndarray, bool]:
     """Give the affine in RAS millimetres, and say whether it is a place in the patient."""
     affine = np.eye(4)
@@ -141,8 +153,7 @@ def _affine(header: Header, spatial: list[int]) -> tuple[np.ndarray, bool]:
         elif "spacings" in header and np.isfinite(header["spacings"][axis]):
             affine[column, column] = header["spacings"][axis]
     affine[:3, 3] = _in_three_axes(header.get("space origin"))
-    units = header.get("space units") or header.get("units") or ["mm"]
-    affine[:3] *= _MM_PER_UNIT.get(units[-1], 1)
+    affine[:3] *= mm_per_unit(_unit_name(header, spatial)) or 1
     normal = np.cross(affine[:3, 0], affine[:3, 1])
     if len(spatial) == 2 and normal.any():
         affine[:3, 2] = unit(normal)

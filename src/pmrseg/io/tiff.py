@@ -10,18 +10,13 @@ from PIL import Image
 from tifffile import PHOTOMETRIC
 
 from pmrseg.imaging.axes import arranged
-from pmrseg.imaging.geometry import Spacing, known_spacing
+from pmrseg.imaging.geometry import Spacing, known_spacing, mm_per_unit
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.kinds import WHOLE_SLIDE, refusal
 from pmrseg.io.limits import check_claim
 from pmrseg.io.ome import OmeImage, own_image
 from pmrseg.io.picture import upright
 
-_MM_PER_UNIT = {
-    "å": 1e-7, "angstrom": 1e-7, "nm": 1e-6, "nanometer": 1e-6, "μm": 1e-3, "um": 1e-3,
-    "\\u00b5m": 1e-3, "\\u03bcm": 1e-3, "micron": 1e-3, "micrometer": 1e-3, "mm": 1,
-    "millimeter": 1, "cm": 10, "centimeter": 10, "m": 1e3, "meter": 1e3,
-}  # fmt: skip
 _MOST_CHANNELS_LAST = 16
 _SIGNED_OFFSET = -32768
 _SLIDE_FLAGS = {"svs", "ndpi", "scn", "bif", "philips", "qpi", "huron", "motic", "trestle"}
@@ -135,18 +130,12 @@ def _name_unknown(axes: str) -> str:
     return "".join(a if a in "TZCYXS" else next(spare, a) for a in reversed(axes))[::-1]
 
 
-def _millimetres(unit: object) -> float:
-    """Give a unit's length, however it is spelled. An inch is about printing, and gives 0."""
-    name = str(unit).strip().casefold().replace("metre", "meter").removesuffix("s")
-    return _MM_PER_UNIT.get(name, 0)
-
-
 def _ome_spacing(image: OmeImage) -> list[float]:
     """Give the (slice, row, column) spacing in mm, with 0 where it is unknown."""
     spacing = []
     for axis in "ZYX":
         size = float(image.pixels.get(f"PhysicalSize{axis}", 0))
-        spacing.append(size * _millimetres(image.pixels.get(f"PhysicalSize{axis}Unit", "um")))
+        spacing.append(size * mm_per_unit(image.pixels.get(f"PhysicalSize{axis}Unit", "um")))
     return spacing
 
 
@@ -158,7 +147,7 @@ def _imagej_spacing(file: tifffile.TiffFile, page: tifffile.TiffPage) -> list[fl
     sizes = {"z": abs(imagej.get("spacing", 1)), "y": down, "x": across}
     spacing = []
     for axis, size in sizes.items():
-        spacing.append(size * _millimetres(imagej.get(f"{axis}unit", imagej.get("unit"))))
+        spacing.append(size * mm_per_unit(imagej.get(f"{axis}unit", imagej.get("unit"))))
     return spacing
 
 

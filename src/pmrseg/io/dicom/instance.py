@@ -9,7 +9,7 @@ import numpy as np
 from pydicom import uid
 
 from pmrseg.core.errors import ImageError
-from pmrseg.imaging.geometry import LPS
+from pmrseg.imaging.geometry import LPS, Spacing, known_spacing
 from pmrseg.io.dicom.frames import frame_places
 from pmrseg.io.dicom.header import has_pixels, read_header
 from pmrseg.io.dicom.peek import peek, tags_named, text
@@ -27,7 +27,7 @@ _WANTED = tags_named(
     *VOLUME_TAGS,
     *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "SeriesNumber", "InstanceNumber"),
     *("ImagePositionPatient", "ImageOrientationPatient", "ConcatenationUID"),
-    *("NumberOfFrames", "Rows", "Columns"),
+    *("NumberOfFrames", "Rows", "Columns", "PixelSpacing"),
 )
 
 
@@ -47,6 +47,15 @@ class Instance:
     @property
     def series_number(self) -> int:
         return _whole(self.tags.get("SeriesNumber"))
+
+    @property
+    def pixel_mm(self) -> Spacing | None:
+        """The stated size of a pixel, as (row, column)."""
+        try:
+            row, column = _numbers(self.tags.get("PixelSpacing"))
+        except ValueError:
+            return None
+        return known_spacing(row, column)
 
     @property
     def order(self) -> tuple[int, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from pmrseg.io.dicom.instance import VOLUME_TAGS, Instance
 from pmrseg.io.dicom.layout import position_ranks
 from pmrseg.io.dicom.peek import peek, text
+from pmrseg.io.dicom.spacing import is_same_spacing
 from pmrseg.io.limits import damage_named
 
 _JITTER = 2e-3  # by which a direction cosine may differ between the slices of one stack
@@ -46,7 +47,8 @@ def stacks(instances: Iterable[Instance]) -> list[Stack]:
     for name, members in grouped(parts, lambda part: text(part.tags["ConcatenationUID"])).items():
         found.append(Stack(members, stack_key(members, name, 0)))
     for layout, members in _by_layout(slices).items():
-        for number, volume in enumerate(_volumes(members)):
+        volumes = [volume for part in _by_pixel_size(members) for volume in _volumes(part)]
+        for number, volume in enumerate(volumes):
             found.append(Stack(by_depth(volume), stack_key(volume, layout, number)))
     return found
 
@@ -96,6 +98,19 @@ def _by_layout(slices: list[Instance]) -> dict[str, list[Instance]]:
         for groups in merged.values()
         for group in groups
     }
+
+
+def _by_pixel_size(slices: list[Instance]) -> list[list[Instance]]:
+    """Part the slices of a series whose field of view was changed along the way."""
+    parts: list[list[Instance]] = []
+    for same in grouped(slices, lambda instance: instance.tags.get("PixelSpacing")).values():
+        for part in parts[-20:]:
+            if is_same_spacing(part[0].pixel_mm, same[0].pixel_mm):
+                part += same
+                break
+        else:
+            parts.append(same)
+    return parts
 
 
 def _volumes(slices: list[Instance]) -> list[list[Instance]]:

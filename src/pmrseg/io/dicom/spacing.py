@@ -1,18 +1,20 @@
 """How large a DICOM image's pixels are in the patient."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from pydicom import Dataset
 
 from pmrseg.imaging.geometry import Spacing, known_spacing
-from pmrseg.io.dicom.header import frame_value, number, numbers
+from pmrseg.io.dicom.header import frame_count, frame_value, number, numbers
 
 _CENTIMETRES = 3  # an ultrasound region's code for its unit
 _AT_THE_DETECTOR = (
     "Sizes are those at the X-ray detector, which are larger than in the patient: the file does "
     "not give the magnification."
 )
+_VARIES = "The frames have pixels of different sizes, so sizes are counted in pixels."
 _NOT_SQUARE = "The pixels are not square, so sizes are counted in pixel widths."
 
 
@@ -26,6 +28,8 @@ class PixelSize:
 def pixel_size(dataset: Dataset) -> PixelSize:
     """Find the pixel size, with a radiograph's magnification taken out."""
     stated = stated_spacing(dataset)
+    if _varies_by_frame(dataset):
+        return PixelSize(None, warnings=(_VARIES,))
     detector = _spacing(dataset, "FramePixelDataPropertiesSequence", "ImagerPixelSpacing")
     # A PixelSpacing that merely repeats the detector's has not been corrected.
     repeats = stated and detector and np.allclose(stated, detector, rtol=1e-3)  # type: ignore[arg-type]
@@ -49,12 +53,27 @@ def stated_spacing(dataset: Dataset, frame: int = 0) -> Spacing | None:
     return _spacing(dataset, "PixelMeasuresSequence", "PixelSpacing", frame)
 
 
+def is_same_spacing(one: Spacing | None, other: Spacing | None) -> bool:
+    """Say whether two frames' pixels are of one size, but for rounding. An unknown size fits."""
+    if one is None or other is None:
+        return True
+    return all(math.isclose(a or 0, b or 0, rel_tol=0.005) for a, b in zip(one, other, strict=True))
+
+
 def stated_gap(dataset: Dataset) -> float:
     """Give the distance between slices that the tags claim, or 0. It is negative for some."""
     for keyword in ("SpacingBetweenSlices", "SliceThickness"):
         if gap := number(frame_value(dataset, "PixelMeasuresSequence", keyword)):
             return gap
     return 0.0
+
+
+def _varies_by_frame(dataset: Dataset) -> bool:
+    if "PerFrameFunctionalGroupsSequence" not in dataset:
+        return False
+    first = stated_spacing(dataset)
+    frames = range(1, frame_count(dataset))
+    return not all(is_same_spacing(first, stated_spacing(dataset, frame)) for frame in frames)
 
 
 def _spacing(dataset: Dataset, group: str, keyword: str, frame: int = 0) -> Spacing | None:

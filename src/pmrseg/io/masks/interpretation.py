@@ -175,11 +175,19 @@ class Interpretation:
     @property
     def is_obvious(self) -> bool:
         """Whether the masks state their meaning, or are plainly one class on black."""
-        others = [
-            entry for entry in self.entries if (entry.source, entry.role) != (0, "background")
-        ]
-        is_plain = self.kind == "classes" and len(others) <= 1 and self.edges == "hard"
-        return self.is_stated or is_plain
+        if self.is_stated:
+            return True
+        if self.kind != "classes" or self.edges == "soft" or len(self.entries) > 2:
+            return False
+        black, marked = 0, 0
+        for entry in self.entries:
+            if entry.role == "class":
+                marked += entry.pixels
+            elif (entry.source, entry.role) == (0, "background"):
+                black = entry.pixels
+            else:
+                return False
+        return marked < black  # a class that fills most of the picture may be a white background
 
     @property
     def edges(self) -> Literal["soft", "hard"]:
@@ -246,7 +254,7 @@ class Interpretation:
                 details.insert(0, f"{entry.source} is ignored")
             elif entry.role == "background" and entry.source != 0:
                 details.insert(0, f"{entry.source} is the background")
-            elif entry.source in (entry.name, OBJECTS):
+            elif entry.source in (entry.name, entry.name.removeprefix("colour "), OBJECTS):
                 if not isinstance(source_of_name(entry.name), int):
                     details.append(entry.name)
             elif entry.role == "class" and entry.source != source_of_name(entry.name):
