@@ -121,10 +121,11 @@ def test_the_user_picks_a_channel_and_overrules_a_guess(user, tmp_path):
     user.open(tmp_path / "stack.tif")
     assert reading.axes.currentText() == "As slices (guessed)"
     assert user.mask.data.shape == stack.shape
-    user.stroke()
+    stroke = user.stroke()
     user.will_answer("Start a new mask")
     user.choose(reading.axes, "As channels")
-    assert len(user.review.open.store.versions.listed()) == 1
+    versions = user.review.open.store.versions
+    np.testing.assert_array_equal(versions.read(versions.listed()[0]).mask.array() > 0, stroke)
     user.choose(reading.channel, "Channel 2")
     user.predict()
     assert dice(user.mask.data, cell_image(2)[1]) > 0.85

@@ -196,7 +196,8 @@ def test_a_model_file_joins_the_picker_and_names_stay_text(user, tmp_path):
     assert "&lt;i&gt;" in user.panel.model.models.toolTip()
     cases = user.panel.images.list.model()
     assert "&amp;" in cases.index(0).data(Qt.ItemDataRole.ToolTipRole)
-    shown = [label for label in user.panel.findChildren(QLabel) if label.text()]
+    fixed = user.panel.options.findChildren(QLabel)  # which never hold a user's text
+    shown = [each for each in user.panel.findChildren(QLabel) if each.text() and each not in fixed]
     assert {label.textFormat() for label in shown} == {Qt.TextFormat.PlainText}
 
 
