@@ -1,7 +1,7 @@
 """Run tests on Windows' Python, under Wine on Linux.
 
 python3 scripts/wine.py            every test that needs no window
-python3 scripts/wine.py --short    the tests in tests/platforms, as CI does
+python3 scripts/wine.py --short    the quick tests of Windows itself, as CI does
 python3 scripts/wine.py --panel    napari with the panel, on this screen
 python3 scripts/wine.py -- ARGS    Windows' python.exe with these arguments
 """
@@ -18,6 +18,7 @@ from environment import PYTHON, ROOT, find_uv, install_system_packages, run
 
 FOLDER = ROOT / f".venv-wine-{PYTHON}"
 WINDOWS_PYTHON = FOLDER / "python"
+SITE_PACKAGES = WINDOWS_PYTHON / "Lib" / "site-packages"
 SYSTEM = FOLDER / "prefix" / "drive_c" / "windows" / "system32"
 SHORT = ["tests/platforms/test_windows.py", "-m", "not slow"]
 WITHOUT_WINDOWS = ["tests", "--ignore=tests/journeys", "--ignore=tests/stress"]
@@ -40,8 +41,6 @@ def fetch_for_windows(package: str, folder: Path) -> None:
     """Unpack one of conda-forge's Windows packages, unless that has been done."""
     if list(folder.glob("conda-meta/*.json")):
         return
-    if not shutil.which("micromamba"):
-        sys.exit("Install micromamba, which fetches Windows' Python, and run this again.")
     source = ["--platform", "win-64", "--override-channels", "--channel", "conda-forge"]
     run("micromamba", "create", "--quiet", "--yes", "--prefix", folder, *source, package)
 
@@ -73,16 +72,20 @@ def prepare_for_qt() -> None:
 def set_up(extras: str) -> None:
     """Install Wine, Windows' Python from conda-forge, and this project with Windows' wheels."""
     install_system_packages(["wine", "wine64", "binutils"])
+    for program in ("wine", "ld", "micromamba"):
+        if not shutil.which(program):
+            sys.exit(f"Install {program}, and run this again.")
     fetch_for_windows(f"python={PYTHON}", WINDOWS_PYTHON)
     if not SYSTEM.exists():
         run("wine", "winecfg", "-v", "win10", env=os.environ | WINE_SETTINGS)
     # Wheels that are written in Rust take their random numbers from this.
     add_system_library("bcryptprimitives", {"ProcessPrng": "advapi32.SystemFunction036"})
+    # Wine 8 ends a program that calls this. Without it, Python copies files by itself.
+    (SITE_PACKAGES / "wine.pth").write_text("import _winapi; vars(_winapi).pop('CopyFile2', None)")
     install = [find_uv(), "pip", "install", "--quiet", "--no-compile-bytecode"]
     platform = ["--python", PYTHON, "--python-platform", "windows"]
-    target = ["--target", WINDOWS_PYTHON / "Lib" / "site-packages"]
     project = ["--reinstall-package", "napari-pmrseg", f".[{extras}]"]
-    run(*install, *platform, *target, *project, cwd=ROOT)
+    run(*install, *platform, "--target", SITE_PACKAGES, *project, cwd=ROOT)
 
 
 def run_python(arguments: list[str]) -> int:

@@ -41,6 +41,12 @@ def run_command(*arguments):
     assert done.returncode == 0, done.stderr
 
 
+def predict_by_command(images, model, out):
+    run_command("predict", images, "--model", model, "--out", out)
+    (mask,) = out.glob("*.png")
+    return mask
+
+
 def read_png(path):
     with Image.open(path) as picture:
         return np.array(picture) > 0
@@ -74,7 +80,8 @@ def refuse_long_paths(event, arguments):
             raise FileNotFoundError(errno.ENOENT, "The path is too long", str(path))
 
 
-def test_the_loop_through_the_session(tmp_path):
+@pytest.mark.parametrize("ending", ["stopped", pytest.param("finished", marks=pytest.mark.slow)])
+def test_the_loop_through_the_session(tmp_path, ending):
     root = cell_folders(tmp_path / AWKWARD_NAME, count=1)
     truth = cell_image(0)[1]
     with User(root / "images") as user:
@@ -83,38 +90,40 @@ def test_the_loop_through_the_session(tmp_path):
         user.mask[:] = truth
         user.approve()
 
-        user.start_improving(steps=2, crop_px=64)
-        finished = user.improved_model()
-        user.start_improving(steps=None, seconds=3600, crop_px=64)
-        user.stop_improving_after_a_step()
-        stopped = user.improved_model()
-        assert len({"pmrnet-nuclei", finished, stopped}) == 3
+        if ending == "stopped":
+            user.start_improving(steps=None, seconds=3600, crop_px=64)
+            user.stop_improving_after_a_step()
+        else:
+            user.start_improving(steps=2, crop_px=64)
+        improved = user.improved_model()
+        assert improved != "pmrnet-nuclei"
 
         user.export(root / "exported")
         (exported,) = (root / "exported").glob("*.png")
         np.testing.assert_array_equal(read_png(exported), truth)
 
-    save(tmp_path / "next" / "cell1.png", cell_image(1)[0])
-    with User(tmp_path / "next") as user:
-        user.predict(stopped)
+        user.open(save(tmp_path / "next" / "cell1.png", cell_image(1)[0]).parent)
+        user.predict(improved)
         assert dice(user.mask, cell_image(1)[1]) > 0.7
 
 
+def test_a_command_predicts(tmp_path):
+    root = cell_folders(tmp_path / AWKWARD_NAME, count=1)
+    predicted = predict_by_command(root / "images", "pmrnet-nuclei", root / "predicted")
+    assert dice(read_png(predicted), cell_image(0)[1]) > 0.85
+
+
+@pytest.mark.slow
 def test_the_loop_by_command(tmp_path):
     root = tmp_path / AWKWARD_NAME
     images, masks, model = root / "images", root / "masks", root / "mine.safetensors"
     image, truth = cell_image(0)
     save(images / "cell.png", image)
-
-    run_command("predict", images, "--model", "pmrnet-nuclei", "--out", masks)
-    (predicted,) = masks.glob("*.png")
-    assert dice(read_png(predicted), truth) > 0.85
-    save(predicted, truth * 255)
+    save(predict_by_command(images, "pmrnet-nuclei", masks), truth * 255)
 
     data = ["--images", images, "--masks", masks]
     run_command("finetune", "--model", "pmrnet-nuclei", *data, "--out", model, "--seconds", "3")
-    run_command("predict", images, "--model", model, "--out", root / "exported")
-    (exported,) = (root / "exported").glob("*.png")
+    exported = predict_by_command(images, model, root / "exported")
     assert dice(read_png(exported), truth) > 0.7
 
 

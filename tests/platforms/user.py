@@ -14,8 +14,7 @@ PATIENCE_SECONDS = 200
 class User:
     def __init__(self, folder):
         self.review = Review()
-        self.review.open_paths([folder])
-        self.settle()
+        self.open(folder)
         self.predicting = self.finetuning = None
 
     def __enter__(self):
@@ -45,8 +44,8 @@ class User:
     def settle(self):
         self.wait_until(lambda: not self.review.jobs.running)
 
-    def go_to(self, row):
-        self.review.go_to(row)
+    def open(self, folder):
+        self.review.open_paths([folder])
         self.settle()
 
     def predict(self, model):
