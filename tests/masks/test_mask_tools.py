@@ -65,6 +65,34 @@ def test_touching_objects_are_parted_and_keep_their_numbers_through_a_stack():
     assert numbers[0, 30, 30] == numbers[1, 30, 32]
 
 
+@given(arrays(np.uint8, (12, 14)), st.integers(1, 4))
+def test_numbering_with_probabilities_keeps_the_outline_and_leaves_no_gap(coarse, zoom):
+    packed = np.kron(coarse, np.ones((zoom, zoom), np.uint8))
+    mask = probabilities.labels_at(packed, threshold=0.2) > 0
+    numbers = split_objects(mask, packed)
+    assert np.array_equal(numbers > 0, mask)
+    assert set(numbers[mask]) == set(range(1, numbers.max() + 1))
+
+
+def test_a_dip_in_the_logits_parts_a_large_clump_but_not_an_ellipse_of_the_usual_size():
+    def count(other_radius):
+        rows, columns = np.indices((96, 128))
+        clump = np.hypot((rows - 20) / 8, (columns - 40) / 16) < 1
+        others = disc(65, 25, other_radius) | disc(65, 90, other_radius)
+        logits = np.where(clump | others, 6.0, -6.0)
+        logits[:40, 39:42] -= 3.5
+        packed = probabilities.packed(logits[None])
+        return len(np.unique(split_objects(clump | others, packed)[clump]))
+
+    assert (count(other_radius=5), count(other_radius=12)) == (2, 1)
+
+
+def test_one_sheet_of_touching_objects_is_parted():
+    sheet = np.any([disc(r, c, 9) for r in range(15, 90, 16) for c in range(15, 120, 16)], axis=0)
+    packed = probabilities.packed(np.where(sheet, 6.0, -6.0)[None])
+    assert split_objects(sheet, packed).max() == 35
+
+
 def test_a_new_outline_keeps_the_numbers():
     numbers = split_objects(PAIR) * 5
     again = renumbered(numbers, morphology.grow(PAIR) | disc(70, 100, 8), highest=10)

@@ -7,10 +7,12 @@ import skimage
 from pmrseg.core.errors import ImageError
 from pmrseg.core.probabilities import SURE, log_odds
 from pmrseg.core.progress import OnProgress, each, ignore_progress
+from pmrseg.masks.seams import without_false_seams
 
 _TOUCHING = np.ones((3, 3), bool)
 # Two objects meet where the pass between their hills is under this share of the lower one.
-_WAIST_BY_SHAPE, _WAIST_WITH_LOGITS = 0.82, 0.78
+_WAIST_BY_SHAPE = 0.82
+_WAIST_WITH_LOGITS = 0.92  # this cuts too often, and the logits then tell which seams are false
 _LOGIT_WEIGHT = 0.15
 _LEAST_EVIDENCE = 100  # the sum of the logits over a piece that is split off
 _BLUR_PX = 0.8
@@ -81,13 +83,17 @@ def far_side(inside: np.ndarray, point: tuple[int, int]) -> np.ndarray:
 
 def _split_plane(marked: np.ndarray, probabilities: np.ndarray | None = None) -> np.ndarray:
     clumps, _ = scipy.ndimage.label(marked, _TOUCHING)
+    if probabilities is None:
+        return _split_clumps(clumps, np.broadcast_to(SURE, marked.shape), _WAIST_BY_SHAPE)
+    logits = log_odds(probabilities)
+    return without_false_seams(_split_clumps(clumps, logits, _WAIST_WITH_LOGITS), clumps, logits)
+
+
+def _split_clumps(clumps: np.ndarray, logits: np.ndarray, waist: float) -> np.ndarray:
     numbers, count = np.zeros_like(clumps), 0
     for number, box in enumerate(scipy.ndimage.find_objects(clumps), start=1):
         inside = clumps[box] == number
-        if probabilities is None:
-            pieces = _split_clump(inside, np.full(inside.shape, SURE), _WAIST_BY_SHAPE)
-        else:
-            pieces = _split_clump(inside, log_odds(probabilities[box]), _WAIST_WITH_LOGITS)
+        pieces = _split_clump(inside, logits[box], waist)
         numbers[box][inside] = count + pieces[inside].astype(numbers.dtype)
         count += int(pieces.max())
     return numbers
