@@ -89,8 +89,9 @@ def unet(examples, seconds, longest, side=128):
         flips = [axis for axis in (-1, -2) if rng.random() < 0.5]
         return [x[..., top : top + side, left : left + side].flip(flips) for x in (image, labels)]
 
-    while (done := (time.monotonic() - started) / seconds) < 1:
-        optimiser.param_groups[0]["lr"] = 1e-3 * (1 - done) ** 0.9
+    while time.monotonic() < started + seconds:
+        left = max(0, 1 - (time.monotonic() - started) / seconds)
+        optimiser.param_groups[0]["lr"] = 1e-3 * left**0.9
         images, labels = map(torch.stack, zip(crop(False), crop(True), strict=True))
         with autocast:
             logits = network(images.contiguous(memory_format=torch.channels_last)).float()

@@ -51,7 +51,7 @@ ROWS = {
 
 
 def with_regions(example, share, rng):
-    """Three boxes, one in each third of the image, that cover `share` of it."""
+    """Keep the labels of only three boxes, which together cover `share` of the image."""
     labels, (height, width) = np.full_like(example.labels, IGNORE_LABEL), example.labels.shape
     rows, columns = (round(length * (share / 3) ** 0.5) for length in (height, width))
     for third in range(3):

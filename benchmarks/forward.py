@@ -60,7 +60,8 @@ def runtimes(network: Network, images: torch.Tensor) -> dict[str, Callable[[], o
     import openvino
 
     onnxruntime.disable_telemetry_events()
-    torch.onnx.export(network, (images,), content := io.BytesIO(), input_names=["x"], dynamo=False)
+    content = io.BytesIO()
+    torch.onnx.export(network, (images,), content, input_names=["x"], dynamo=False)
     options, core = onnxruntime.SessionOptions(), openvino.Core()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # for the others' turns
     session = onnxruntime.InferenceSession(content.getvalue(), options)

@@ -42,7 +42,8 @@ def time_case(name: str, path: Path) -> None:
     model, out = pmrseg.load_model(name), root / "out" / path.stem
     model.predict(np.ones((64, 64)))
     start = time.perf_counter()
-    mask = model.predict(scan := pmrseg.read_image(path))
+    scan = pmrseg.read_image(path)
+    mask = model.predict(scan)
     api = time.perf_counter() - start
     seconds, peak = command("predict", path, "--model", name, "--out", out)
     print(
@@ -65,7 +66,7 @@ def time_case(name: str, path: Path) -> None:
 
 @torch.inference_mode()
 def time_folder(name: str, shape: tuple[int, int], count: int = 1000) -> None:
-    """Decoding alone and the network alone are timed on a tenth, before and after."""
+    """Time a folder. Decoding and the network are also timed alone, on a tenth of the files."""
     folder, model = inputs.photographs(root / f"{shape}", count, shape), pmrseg.load_model(name)
     files, settings = sorted(folder.iterdir())[: count // 20], model.card.preprocessing
     image = prepare(pmrseg.read_image(files[0]).pixels, settings)[None]

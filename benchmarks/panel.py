@@ -30,7 +30,7 @@ from samples import cell_image, dicom_slice, save, workers
 
 
 def watch(start: Callable[[], object], done: Callable[[], object]) -> tuple[float, float]:
-    """Seconds until `done`, and the stall meanwhile."""
+    """Give the seconds until `done`, and the stall meanwhile."""
     began = last = time.perf_counter()
     stall = 0.0
     start()
@@ -48,7 +48,8 @@ def idle() -> bool:
 
 
 def time_listing(name: str, content: Callable[[int], bytes], suffix: str) -> None:
-    (folder := root / name).mkdir()
+    folder = root / name
+    folder.mkdir()
     for number in range(5000):
         (folder / f"{number}{suffix}").write_bytes(content(number))
     user.review.close_and_clear()
@@ -61,7 +62,7 @@ def time_listing(name: str, content: Callable[[int], bytes], suffix: str) -> Non
 
 
 def dicom_file(number: int) -> bytes:
-    """Slices of 25 series."""
+    """Make one slice. Every 200 of them form a series."""
     content = io.BytesIO()
     dicom_slice(
         np.zeros((16, 16)),
@@ -73,7 +74,7 @@ def dicom_file(number: int) -> bytes:
 
 
 def time_opening() -> None:
-    """In a process that has only napari so far."""
+    """Time the menu click, in a new process that has only imported napari."""
     program = (
         "import time, napari; from qtpy.QtWidgets import QApplication as App;"
         "window = napari.Viewer().window; App.processEvents(); start = time.perf_counter();"
@@ -86,7 +87,7 @@ def time_opening() -> None:
 def until_drawn(
     name: str, start: Callable[[], object], done: Callable[[], object], rounds: int = 5
 ) -> None:
-    """The median, from a window at rest to the first frame that is drawn after `done`."""
+    """Print the median time from a window at rest to the first frame after `done`."""
     times, canvas = [], user.window._qt_viewer.canvas.native
     for _ in range(rounds):
         user.settle()
@@ -186,7 +187,7 @@ def time_all(count: int = 100) -> None:
 
 
 def time_learning() -> None:
-    """On the six cases of `time_review`, with the brush going all the while."""
+    """Fine-tune on the six cases of `time_review`, while painting without a pause."""
     user.click(user.panel.correct.approve)
     finetuning, layer, rng = user.panel.workspace.finetuning, user.mask, np.random.default_rng(0)
     finetuning.options = finetuning.options.lasting(20)
@@ -202,7 +203,7 @@ def time_learning() -> None:
 
 
 def time_painting() -> None:
-    """In the volume that `time_large` left open."""
+    """Paint in the volume that `time_large` left open."""
     case, layer = user.review.open, user.mask
     plane, path = (
         user.panel.workspace.layers.view.current_plane(),

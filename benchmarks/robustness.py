@@ -76,7 +76,11 @@ def rows(task, name, pairs):
         yield "a head CT", marked(model, [head.picture()])
     if task in ("skin", "polyps"):
         rng = np.random.default_rng(0)
-        crops = [p[box] for p, mask in pairs if (box := lesion_free(mask > 0, rng))]
+        crops = []
+        for picture, mask in pairs:
+            box = lesion_free(mask > 0, rng)
+            if box:
+                crops.append(picture[box])
         yield f"{len(crops)} crops with no lesion", marked(model, crops)
 
 

@@ -36,7 +36,7 @@ def _jpeg(picture, mask):
 
 
 def _scanned(padding):
-    """As a clinic's series: twice the size, with air at -1000 and a round field."""
+    """Make a slice like a clinic's: twice the size, with air at -1000 and a round field."""
 
     def change(picture, mask):
         true = np.maximum(ndimage.zoom(picture * 1.22, 2, order=1), -1024)
