@@ -67,7 +67,7 @@ def test_an_atlas_can_be_taken_for_classes_and_exported(user, tmp_path):
 
 def test_an_rtstruct_is_dropped_and_leaves_in_each_new_format(user, tmp_path):
     save_series(tmp_path / "ct", np.zeros((6, 32, 32)))
-    lesion = {"GTV": [square(9.5, 19.5, z) for z in range(2, 12, 2)]}
+    lesion = {"GTV": [square(9.5, 19.5, z) for z in range(2, 12, 2)], "Iso": [[(1, 1, 2)]]}
     path = save_rtstruct(tmp_path / "ct/rt.dcm", lesion)
     user.open(tmp_path / "ct")
     assert "Found 1 mask file" in user.message
@@ -83,6 +83,8 @@ def test_an_rtstruct_is_dropped_and_leaves_in_each_new_format(user, tmp_path):
         QApplication.sendEvent(user.window, QDragEnterEvent(QPoint(), copy, data, LEFT, NO_KEY))
         QApplication.sendEvent(user.window, QDropEvent(QPointF(), copy, data, LEFT, NO_KEY))
     assert user.mask.data.sum() == 500 and "GTV" in user.message
+    study = pmrseg.measure_files(tmp_path / "ct", tmp_path / "tables")
+    assert study.sheets[0].found.warnings == ("Points and lines are left out: Iso.",)
 
     for title in ("RTSTRUCT", "NRRD", "DICOM-SEG", "STL"):
         user.choose(user.panel.export.format, title)

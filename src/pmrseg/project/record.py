@@ -122,6 +122,7 @@ class CaseRecord(Record):
     uncertainty: float | None = Field(default=None, alias="doubt")  # the model's, from 0 to 1
     effort: Effort | None = None
     image: Fingerprint | None = None  # that the mask was made on
+    import_warnings: tuple[str, ...] = ()  # such as that segments overlapped
     axes: str | None = None  # where the user overruled the file
     channel: int | None = None
     spacing_mm: _Spacing | None = None  # where the user calibrated it

@@ -113,6 +113,8 @@ class FinishedMask:
     @classmethod
     def of(cls, mask: np.ndarray, scan: Scan, record: CaseRecord, classes: Classes) -> Self:
         classes = with_names(classes, record.used_classes())
+        if record.import_warnings:
+            scan = replace(scan, warnings=scan.warnings + record.import_warnings)
         reviewed = record.status == "edited" or record.has_approval
         if record.instance_label:
             name = record.classes.get(record.instance_label, unnamed_class(record.instance_label))

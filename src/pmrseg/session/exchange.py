@@ -102,6 +102,7 @@ def _import(
                     raise ImageError(f"{case.name} keeps the mask that was worked on here.")
                 mask = interpretation.read(mask_case, opened.scan)
                 take_import(opened, mask.labels, mask.classes, mask.instances, mask.ignored)
+                opened.annotate(import_warnings=mask.warnings)
             imported += 1
             warnings += [f"{case.name}: {warning}" for warning in mask.warnings]
     sentences = [f"Imported {counted(imported, 'mask')}, to check and approve."]

@@ -60,6 +60,7 @@ def revert_to_prediction(case: OpenCase) -> None:
     with case.replacing():
         undecided = np.zeros(case.mask.shape, np.uint8)
         case.live.replace(prediction.class_map(), undecided, Context(prediction))
+    case.annotate(import_warnings=())
 
 
 def take_import(
