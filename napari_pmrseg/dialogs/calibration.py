@@ -10,7 +10,7 @@ from napari_pmrseg.widgets import Section
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.errors import PmrsegError
 from pmrseg.imaging.scan import MAX_MM, Index
-from pmrseg.measurement.measurements import spacing_by_axis
+from pmrseg.measurement.ruler import spacing_by_axis
 from pmrseg.session.measuring import calibrate
 
 _AXES = {"Z": "Between slices", "Y": "Pixel height", "X": "Pixel width"}

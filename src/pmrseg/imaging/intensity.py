@@ -10,12 +10,12 @@ LIT = 0.12  # of the way from darkest to brightest
 
 
 def sample_stride(height: int, width: int) -> int:
-    """The step that thins a picture to enough pixels for its statistics."""
+    """Give the step that thins a picture to enough pixels for its statistics."""
     return max(1, math.isqrt(height * width // SAMPLE_PIXELS))
 
 
 def robust_range(values: np.ndarray) -> tuple[float, float]:
-    """The darkest and the brightest value, less a few outliers. Never an empty range."""
+    """Find the darkest and the brightest value, less a few outliers. The two always differ."""
     finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values.ravel()
     if not finite.size:
         return 0.0, 1.0
@@ -29,14 +29,14 @@ def robust_range(values: np.ndarray) -> tuple[float, float]:
 
 
 def lit_field(brightness: np.ndarray) -> np.ndarray:
-    """Where an (H, W) picture is not the black surround of a fundus camera or an endoscope."""
+    """Mark what is not the black surround of a fundus camera or an endoscope in (H, W) pixels."""
     low, high = robust_range(brightness)
     lit = brightness > low + LIT * (high - low)
     return lit if lit.mean() > 0.05 else np.ones_like(lit)
 
 
 def longer_side(field: np.ndarray) -> int:
-    """The longer side of a field's bounding box. Specks and burnt-in text do not count."""
+    """Measure the longer side of a field's bounding box. Specks and burnt-in text do not count."""
     sides = []
     for axis in (0, 1):
         counts = field.sum(axis)
@@ -46,7 +46,7 @@ def longer_side(field: np.ndarray) -> int:
 
 
 def is_bright_field(values: np.ndarray) -> bool:
-    """Whether (channels, n) values show dark objects on a light ground, not glowing ones."""
+    """Say whether (channels, n) values show dark objects on a light ground, not glowing ones."""
     brightness = values.mean(0)
     low, high = robust_range(brightness)
     middle = (np.median(brightness) - low) / (high - low)

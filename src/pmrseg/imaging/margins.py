@@ -12,7 +12,7 @@ NESTED_MARGINS = 3  # as in a white page around a black surround
 
 
 def inside_margins(picture: np.ndarray) -> Box:
-    """The rows and columns of an (H, W) or (H, W, 3) picture between its lines of one colour."""
+    """Find the rows and columns of an (H, W) or (H, W, 3) picture inside its flat margins."""
     rows, columns = slice(0, picture.shape[0]), slice(0, picture.shape[1])
     for _ in range(NESTED_MARGINS):
         part = np.atleast_3d(picture[rows, columns])

@@ -45,6 +45,7 @@ def check_claim(path: Path, height: int, width: int, *factors: int) -> None:
 
 
 def too_many_pixels(path: Path) -> ImageError:
+    """Make the error for a plane that is over the limit."""
     return ImageError(
         f"{path.name} is over the limit of {MAX_PLANE_PIXELS // 10**6} million pixels in one "
         "plane: crop it or shrink it."

@@ -83,10 +83,12 @@ def _decode(image: Image.Image, path: Path) -> np.ndarray:
 
 
 def palette_colours(image: Image.Image) -> np.ndarray:
+    """Give the (H, W, 3) colours of a picture with a palette."""
     return np.array(image.convert("RGBA"))[..., :3]
 
 
 def is_grey(colours: np.ndarray) -> bool:
+    """Say whether (..., 3) colours are all shades of grey."""
     return bool((colours == colours[..., :1]).all())
 
 

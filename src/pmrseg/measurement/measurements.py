@@ -15,15 +15,13 @@ from pmrseg.imaging.intensity import lit_field, sample_stride
 from pmrseg.imaging.scan import Index, Scan
 from pmrseg.masks.labels import check_mask, counts_objects, values_in
 from pmrseg.masks.morphology import bounds
-from pmrseg.measurement.ruler import Ruler, checked_spacing, spacing_by_axis
+from pmrseg.measurement.ruler import Ruler
 from pmrseg.measurement.shapes import (
     boundary_sizes,
     centre_line_lengths,
     inner_point,
     longest_diameter,
 )
-
-__all__ = ["Measurements", "Row", "checked_spacing", "measure", "spacing_by_axis"]
 
 type Row = dict[str, str | int | float | None]  # each key of a figure ends in its unit
 type _Box = tuple[slice, ...]
@@ -109,9 +107,11 @@ def measure(
     for number, frame in enumerate(each(frames, on_progress)):
         unlabelled = 0 if ignored is None else int(np.count_nonzero(ignored[frame]))
         for label, box, own in _parts(mask[frame], sorted(labels), instances):
-            lead: Row = {"frame": number} if len(frames) > 1 else {}
-            lead["class"] = classes[label - 1] if label <= len(classes) else unnamed_class(label)
-            _Class(scan, frame, box, own, ruler, lead).add_to(found, unlabelled, on_progress)
+            row_start: Row = {"frame": number} if len(frames) > 1 else {}
+            is_named = label <= len(classes)
+            row_start["class"] = classes[label - 1] if is_named else unnamed_class(label)
+            figures = _ClassFigures(scan, frame, box, own, ruler, row_start)
+            figures.add_to(found, unlabelled, on_progress)
     return found
 
 
@@ -134,13 +134,14 @@ def _parts(
         yield label, box, mask[box] == label
 
 
-class _Class:
-    """One class in one picture, frame or volume."""
+class _ClassFigures:
+    """The figures of one class in one picture, frame or volume."""
 
     def __init__(
-        self, scan: Scan, frame: Index, box: _Box, own: np.ndarray, ruler: Ruler, lead: Row
+        self, scan: Scan, frame: Index, box: _Box, own: np.ndarray, ruler: Ruler, row_start: Row
     ) -> None:
-        self._scan, self._frame, self._box, self._ruler, self._lead = scan, frame, box, ruler, lead
+        self._scan, self._frame, self._box = scan, frame, box
+        self._ruler, self._row_start = ruler, row_start
         if own.dtype == bool:
             objects, count = skimage.measure.label(own, return_num=True)
             self._numbers = np.arange(1, count + 1)
@@ -167,9 +168,9 @@ class _Class:
             corner = np.add([span.start for span in self._box], [span.start for span in box])
             diameters.append(longest_diameter(inside, corner, self._ruler))
             name: Row = {"object": int(self._numbers[index])}
-            found.objects.append(self._lead | name | self._figures(index, diameters[-1]))
+            found.objects.append(self._row_start | name | self._figures(index, diameters[-1]))
             found.points.append((*self._frame, *(corner + inner_point(inside)).tolist()))
-        total = self._lead | {"count": len(self._numbers)}
+        total = self._row_start | {"count": len(self._numbers)}
         total |= self._figures(slice(None), max(diameters, default=None))
         if self._lengths is not None:
             field = max(self._field_pixels() - unlabelled, self._pixels.sum(), 1)
@@ -212,7 +213,7 @@ class _Class:
             yield np.array([pixels, pixels * size, with_value, sums])
 
     def _are_vessels(self) -> bool:
-        if _VESSELS.search(str(self._lead["class"])):
+        if _VESSELS.search(str(self._row_start["class"])):
             return True
         thin = self._boundaries**2 > _BRANCHING * self._sizes
         return bool(self._sizes[thin].sum() > self._sizes.sum() / 2)

@@ -13,8 +13,8 @@ from pmrseg.io.listing import list_cases
 from pmrseg.io.masks.interpretation import MaskOptions
 from pmrseg.io.overlay import overlay
 from pmrseg.masks.labels import LabelKind
-from pmrseg.measurement.measurements import checked_spacing
 from pmrseg.measurement.report import FILES, PICTURE_PX, Sheet, as_jpeg, encode_report
+from pmrseg.measurement.ruler import checked_spacing
 from pmrseg.project.project import Project
 from pmrseg.project.saved import FinishedMask, Saved, Source
 
@@ -52,7 +52,7 @@ class Study:
                 model = record.model.name if record.model else ""
                 report = subrange(on_progress, done, len(rows))
                 self._add(row, case.name, mask, record.approval, model, report)
-                self.remarks += [f"{case.name}: {text}" for text in saved.scan.warnings]
+                self.remarks += [f"{case.name}: {text}" for text in mask.scan.warnings]
 
     def add_masks(self, dataset: Dataset, on_progress: OnProgress) -> None:
         """Measure masks that were not made in a project."""

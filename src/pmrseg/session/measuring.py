@@ -9,8 +9,9 @@ from pmrseg.core.errors import collecting
 from pmrseg.core.progress import OnProgress, each
 from pmrseg.core.words import counted
 from pmrseg.jobs.job import JobKind
-from pmrseg.measurement.measurements import Measurements, checked_spacing
+from pmrseg.measurement.measurements import Measurements
 from pmrseg.measurement.report import FILES
+from pmrseg.measurement.ruler import checked_spacing
 from pmrseg.project.saved import Source
 from pmrseg.project.study import Study
 from pmrseg.session.notice import Notice

@@ -25,10 +25,12 @@ def read_header(path: Path) -> Dataset:
 
 
 def has_pixels(dataset: Dataset) -> bool:
+    """Say whether a file has pixel data of any type."""
     return any(tag in dataset for tag in ("PixelData", "FloatPixelData", "DoubleFloatPixelData"))
 
 
 def frame_count(dataset: Dataset) -> int:
+    """Give the number of frames, which is 1 for a plain image."""
     return int(dataset.get("NumberOfFrames") or 1)
 
 

@@ -99,11 +99,13 @@ def check_pixels(dataset: Dataset, path: Path, files: int = 1) -> None:
 
 
 def check_frame_count(dataset: Dataset, path: Path) -> None:
+    """Refuse a file that claims too many frames."""
     if frame_count(dataset) > MAX_FRAMES:
         raise ImageError(f"{path.name} is over the limit of {MAX_FRAMES:,} frames: split it.")
 
 
 def check_decodable(dataset: Dataset, path: Path) -> None:
+    """Refuse a file whose compression cannot be decoded."""
     syntax = dataset.file_meta.TransferSyntaxUID
     try:
         available = get_decoder(syntax).is_available

@@ -33,6 +33,8 @@ _WANTED = tags_named(
 
 @dataclass(frozen=True)
 class Instance:
+    """One DICOM file, with the tags by which it is sorted into a case."""
+
     path: Path
     is_mask: bool = False
     tags: Mapping[str, bytes] = field(default_factory=dict)
@@ -42,10 +44,12 @@ class Instance:
 
     @property
     def series_uid(self) -> str:
+        """The SeriesInstanceUID, or an empty string."""
         return text(self.tags.get("SeriesInstanceUID"))
 
     @property
     def series_number(self) -> int:
+        """The SeriesNumber, or 0."""
         return _whole(self.tags.get("SeriesNumber"))
 
     @property

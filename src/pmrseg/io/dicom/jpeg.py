@@ -18,10 +18,12 @@ def register() -> None:
 
 
 def is_available(syntax: str) -> bool:
+    """Tell pydicom that this decoder needs nothing that might be missing."""
     return True
 
 
 def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
+    """Decode one compressed frame to little-endian samples."""
     if runner.transfer_syntax in _JPEG:
         # The same colour space in and out leaves the samples as they are, for pydicom to convert.
         space = "RGB" if runner.samples_per_pixel == 3 else None

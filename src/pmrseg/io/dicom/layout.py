@@ -19,6 +19,8 @@ _NO_VOLUME = (
 
 @dataclass(frozen=True)
 class Layout:
+    """Which stored frame goes where in a scan's array."""
+
     frames: np.ndarray  # each plane's stored frame, with an axis for each letter of `axes`
     axes: str  # those before YX
     places: Sequence[Place] = ()  # of the slices of one volume
@@ -26,6 +28,7 @@ class Layout:
 
     @classmethod
     def unplaced(cls, count: int, axis: str = "F", warnings: tuple[str, ...] = ()) -> Layout:
+        """Keep frames that have no position in their stored order, along one axis."""
         if count == 1:
             return cls(np.array(0), "")
         return cls(np.arange(count), axis, warnings=warnings)

@@ -29,6 +29,8 @@ _MAKERS_TAGS = {
 
 @dataclass(frozen=True)
 class Stack:
+    """The files of one case, in order."""
+
     slices: list[Instance]
     key: str  # names its work, so it must stay the same from release to release
 
@@ -54,18 +56,21 @@ def stacks(instances: Iterable[Instance]) -> list[Stack]:
 
 
 def stack_key(members: list[Instance], layout: str, number: int) -> str:
+    """Name a stack's work: after its file if there is one, and otherwise by a checksum."""
     if len(members) == 1:
         return members[0].path.name
     return "series-" + hashlib.sha256(f"{layout} {number}".encode()).hexdigest()[:12]
 
 
 def by_depth(slices: list[Instance]) -> list[Instance]:
+    """Sort slices by their position along the normal."""
     return sorted(slices, key=lambda instance: instance.depth or 0)
 
 
 def grouped[K: Hashable](
     instances: Iterable[Instance], key: Callable[[Instance], K]
 ) -> dict[K, list[Instance]]:
+    """Group files by a key, and keep their order."""
     groups = defaultdict(list)
     for instance in instances:
         groups[key(instance)].append(instance)

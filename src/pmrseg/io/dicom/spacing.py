@@ -20,6 +20,8 @@ _NOT_SQUARE = "The pixels are not square, so sizes are counted in pixel widths."
 
 @dataclass(frozen=True)
 class PixelSize:
+    """The size of a pixel, with what the user should know about it."""
+
     mm: Spacing | None  # (row, column)
     aspect: float = 1.0  # height over width, where the size is unknown
     warnings: tuple[str, ...] = ()
