@@ -175,7 +175,7 @@ class OpenCase:
                 self.save()
 
     def annotate(self, **changes: Any) -> None:
-        """Change fields of the record, such as the note or the spacing. The next `save` writes it."""
+        """Change fields of the record, such as the note. The next `save` writes it."""
         with self._lock:
             self._update(**changes)
 
