@@ -15,8 +15,9 @@ def values_in(mask: np.ndarray) -> set[int]:
     return set(np.unique(mask[mask != 0]).tolist())
 
 
-def as_classes(mask: np.ndarray, numbered: bool) -> np.ndarray:
-    return (mask != 0).view(np.uint8) if numbered else mask
+def as_classes(mask: np.ndarray, has_instances: bool) -> np.ndarray:
+    """Give a mask's classes. If its numbers count objects, they are all of class 1."""
+    return (mask != 0).view(np.uint8) if has_instances else mask
 
 
 def counts_objects(mask: np.ndarray) -> bool:

@@ -80,7 +80,7 @@ class PMRNet(Network):
         return decoded[0]
 
     def _takes_coarser(self, layer: int, node: int) -> bool:
-        """Each row's last node is the finest decoder, which also hears the next branch."""
+        """Say whether a node also takes the next branch's map, as each row's last one does."""
         return self.branches > 1 and node == self.layers - 1 - layer
 
     def _encode(self, images: Tensor) -> tuple[list[Tensor], list[Tensor]]:
