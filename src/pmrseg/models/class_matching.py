@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pmrseg.core.classes import unnamed_class
+
 
 def match_classes(model_names: Sequence[str], wanted_names: Sequence[str]) -> list[int | None]:
     """Give, for each wanted class, the index of the model's class of that name, or None.
@@ -21,11 +23,17 @@ def match_classes(model_names: Sequence[str], wanted_names: Sequence[str]) -> li
 def match_or_keep_order(
     model_names: Sequence[str], wanted_names: Sequence[str]
 ) -> list[int | None]:
-    """Match classes by name or, if no name is shared, by their order."""
+    """Match classes by name or, if no name is shared, by their order.
+
+    A class that nobody has named stands for the model's class of its number, if that is still free.
+    """
     matches = match_classes(model_names, wanted_names)
-    if any(index is not None for index in matches):
-        return matches
-    return [index if index < len(model_names) else None for index in range(len(wanted_names))]
+    shares_a_name = any(index is not None for index in matches)
+    for index, name in enumerate(wanted_names[: len(model_names)]):
+        goes_by_order = name == unnamed_class(index + 1) or not shares_a_name
+        if goes_by_order and matches[index] is None and index not in matches:
+            matches[index] = index
+    return matches
 
 
 def label_lookup(model_names: Sequence[str], wanted_names: Sequence[str]) -> np.ndarray:
