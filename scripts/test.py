@@ -1,7 +1,7 @@
 """Set everything up, and run the tests: python3 scripts/test.py
 
-Those of the viewer run on PyQt6, and the main ones again on PyQt5, while the rest run beside them.
-On Linux they open their windows on a virtual screen.
+Two runs go on at a time. The viewer's tests run on PyQt6, and the main ones again on PyQt5. On Linux
+they open their windows on a virtual screen.
 """
 
 import os
@@ -22,7 +22,9 @@ ON_BOTH = [f"tests/journeys/test_{name}.py" for name in ("main_job", "correcting
 
 
 def passes(programs, *tests: str, screen: bool = False) -> bool:
-    command = [*SCREEN * screen, programs / "python", "-m", "pytest", "-q", *tests]
+    command = [programs / "python", "-m", "pytest", "-q", *tests]
+    if screen:
+        command = [*SCREEN, *command]
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # two runs share what may be two cores
     done = subprocess.run(command, cwd=ROOT, env=one_thread, capture_output=True, text=True)
     print(programs.parent.name, *tests, f"\n{done.stdout}{done.stderr}", flush=True)
@@ -30,12 +32,14 @@ def passes(programs, *tests: str, screen: bool = False) -> bool:
 
 
 install_system_packages([*QT_PACKAGES, "xvfb", "xauth"])
-qt6 = developer_environment()
-with ThreadPoolExecutor(1) as pool:
-    beside = [
+qt6, qt5 = developer_environment(), environment("pyqt5", "test")
+with ThreadPoolExecutor(2) as pool:
+    # The longest start first, so that both cores finish together.
+    runs = [
         pool.submit(passes, qt6, "tests", "--ignore=tests/journeys", "--ignore=tests/stress"),
+        pool.submit(passes, qt6, "tests/journeys", screen=True),
         pool.submit(passes, qt6, "tests/stress", screen=True),
+        *(pool.submit(passes, qt5, path, screen=True) for path in ON_BOTH),
     ]
-    results = [passes(qt6, "tests/journeys", screen=True)]
-    results.append(passes(environment("pyqt5", "test"), *ON_BOTH, screen=True))
-    sys.exit(not all([*results, *(each.result() for each in beside)]))
+    results = [run.result() for run in runs]
+sys.exit(not all(results))

@@ -34,8 +34,8 @@ def archive_of(repository):
 def repository(tmp_path):
     """A repository of two commits and no tag, with the files that decide this project's version."""
     pytest.importorskip("hatch_vcs")
-    if not shutil.which("git"):
-        pytest.skip("needs git")
+    if not shutil.which("git") or "$Format" not in (ROOT / ".git_archival.txt").read_text():
+        pytest.skip("needs git, and a clone instead of a source archive")
     folder = tmp_path / "repository"
     git(tmp_path, "init", "--quiet", folder.name)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitattributes", ".git_archival.txt"):

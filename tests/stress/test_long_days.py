@@ -7,10 +7,13 @@ from collections import defaultdict
 
 import numpy as np
 import psutil
+import pytest
 from qtpy.QtWidgets import QApplication
 
 from samples import cell_folders, cell_image, dice, save, workers
 from work import stored
+
+pytestmark = pytest.mark.timeout(900)  # each takes minutes on a busy machine
 
 CASES = 8
 KEYS = ["G", "Shift+G", "N", "Shift+N", "PageUp", "PageDown", "W", "Shift+W", "Shift+F", ",", "."]
