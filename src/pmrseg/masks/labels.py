@@ -15,11 +15,6 @@ def values_in(mask: np.ndarray) -> set[int]:
     return set(np.unique(mask[mask != 0]).tolist())
 
 
-def as_classes(mask: np.ndarray, has_instances: bool) -> np.ndarray:
-    """Give a mask's classes. If its numbers count objects, they are all of class 1."""
-    return (mask != 0).view(np.uint8) if has_instances else mask
-
-
 def counts_objects(mask: np.ndarray) -> bool:
     """Say whether one mask alone has too many numbers for them to be classes."""
     return bool(mask.max() > MAX_CLASSES) and len(values_in(mask)) > MAX_CLASSES
