@@ -1,7 +1,7 @@
 """Set everything up, and run the tests: python3 scripts/test.py
 
-Two runs go on at a time. The viewer's tests run on PyQt6, and the main ones again on PyQt5. On Linux
-they open their windows on a virtual screen.
+Two runs go on at a time. The viewer's tests run on PyQt6, and the main ones again on PyQt5.
+On Linux they open their windows on a virtual screen.
 """
 
 import os

@@ -69,6 +69,19 @@ def test_the_sample_does_not_show_behind_a_folders_image(user, cells):
     assert not retina.visible
 
 
+def test_a_layer_is_predicted_by_the_model_that_was_just_picked(start):
+    user = start()
+    user.viewer.add_image(cell_image(0)[0])
+    user.choose(user.panel.model.models, "pmrnet-skin")
+    user.from_menu(user.panel.images.menu, "Use the layer")
+    user.choose(user.panel.model.models, "pmrnet-vessels")
+    user.close()
+    user = start()
+    user.viewer.add_image(cell_image(1)[0])
+    user.predict("pmrnet-nuclei")
+    assert user.review.open.record.model.name == "pmrnet-nuclei"
+
+
 def test_export_and_naparis_save_agree_on_who_made_a_mask(user, tmp_path):
     volume = np.stack([cell_image(seed)[0] for seed in range(2)])
     user.open(dicom_series(tmp_path / "ct", volume))

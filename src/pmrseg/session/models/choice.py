@@ -112,7 +112,9 @@ class ModelPicker:
 
     def _follow_project(self) -> None:
         project, self.missing = self._review.project, ""
-        if choice := project.model or _most_used(project):
+        choice = project.model or _most_used(project)
+        # A layer is opened by Predict, which the user clicked with another model in mind.
+        if choice and not self._review.worklist.of_layers:
             if model := self._find(choice, project):
                 self.chosen, self.object_size = model.name, choice.object_size
             else:
