@@ -1,6 +1,7 @@
 """Geometry and units, in small files like those that scanners and microscopes write."""
 
 import gzip
+import os
 import shutil
 import tracemalloc
 
@@ -250,6 +251,7 @@ def test_files_of_one_name_keep_their_patients_folders(tmp_path):
     assert [c.name for c in list_cases(tmp_path.glob("*/ct")).cases] == ["p1/ct", "p2/ct"]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="only an administrator may make links on Windows")
 def test_a_looping_link_or_a_long_name_costs_no_other_mask(tmp_path):
     for name in ("a", "肺" * 82, "z"):
         save(tmp_path / f"images/{name}.png", LESION[1])

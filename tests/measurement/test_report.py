@@ -1,4 +1,6 @@
 import csv
+import html
+import os
 import re
 
 import numpy as np
@@ -10,7 +12,7 @@ import pmrseg
 from pmrseg.cli import app
 from samples import dicom_series, disc, phantom, picture_of, save
 
-NAME = "=1+<b>København"
+NAME = "=1+<b>København" if os.name == "posix" else "=1+&b;København"  # Windows forbids <
 
 
 def run(*arguments):
@@ -39,7 +41,7 @@ def test_pixels_and_millimetres_never_share_a_column_and_names_stay_text(tmp_pat
     assert (solid["mean_intensity"], solid["approved"]) == ("-200.0", "unknown")
     assert len(rows_of(out / "objects.csv")) == 3
     page = (out / "report.html").read_text(encoding="utf-8")
-    assert "=1+&lt;b&gt;København" in page
+    assert html.escape(NAME) in page
     assert re.findall('(?:src|href)="(.{10})', page) == ["data:image"] * 2
 
     assert "exists already" in run(*command).output
