@@ -16,6 +16,7 @@ myst_heading_anchors = 4  # so that a link to a heading is the same here as on G
 default_role = "code"  # docstrings put names between single backticks
 autodoc_default_options = {"members": True, "undoc-members": True, "member-order": "bysource"}
 autodoc_preserve_defaults = True
+napoleon_use_ivar = True  # or an attribute that a docstring describes would be indexed twice
 python_use_unqualified_type_names = True
 maximum_signature_line_length = 88
 
