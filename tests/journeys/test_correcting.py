@@ -100,7 +100,8 @@ def test_objects_are_numbered_joined_split_and_measured(user, tmp_path):
 
     table.table.selectRow(1)
     wait_until(lambda: "overlay" in user.viewer.layers)
-    assert np.array_equal(user.viewer.layers["overlay"].data, user.mask.data == 1)
+    first = user.mask.data[user.mask.data > 0].min()
+    assert np.array_equal(user.viewer.layers["overlay"].data, user.mask.data == first)
 
     def a_tenth(dialog):
         for box in dialog.findChildren(QDoubleSpinBox):
