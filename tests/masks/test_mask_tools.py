@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -139,3 +142,21 @@ def test_the_largest_unsure_place_comes_first():
         pytest.approx((2, 60, 90), abs=4),
         pytest.approx((0, 20, 20), abs=3),
     ]
+
+
+FIRST_USE_IN_TWO_THREADS = """
+import time
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np, scipy.ndimage, skimage.measure
+from pmrseg.masks.morphology import object_at
+with ThreadPoolExecutor() as pool:
+    jobs = [pool.submit(__import__, "skimage.morphology")]
+    while not jobs[0].done():
+        jobs.append(pool.submit(object_at, np.eye(3), (0, 0)))
+        time.sleep(0.003)
+assert all(job.result() is not None for job in jobs)
+"""
+
+
+def test_a_tool_works_while_another_thread_imports_its_library():
+    subprocess.run([sys.executable, "-c", FIRST_USE_IN_TWO_THREADS], check=True)

@@ -104,6 +104,8 @@ def _split_clump(inside: np.ndarray, logits: np.ndarray, waist: float) -> np.nda
 
     The landscape is high where the clump is wide, and where the model is sure.
     """
+    from skimage.morphology import reconstruction  # slow to import
+
     depth = scipy.ndimage.distance_transform_edt(np.pad(inside, 1))
     depth = scipy.ndimage.gaussian_filter(depth, _BLUR_PX)[1:-1, 1:-1]
     height = inside * depth * np.exp(_LOGIT_WEIGHT * logits)
@@ -111,7 +113,7 @@ def _split_clump(inside: np.ndarray, logits: np.ndarray, waist: float) -> np.nda
     if peaks.sum() < 2:
         return inside.view(np.uint8)
     # A hill's top is all that lies less than a waist's dip below its peak.
-    floor = skimage.morphology.reconstruction(waist * height, height)
+    floor = reconstruction(waist * height, height)
     tops, _ = scipy.ndimage.label(inside & (height > floor), _TOUCHING)
     highest = np.unique(tops[peaks & (floor == waist * height)])
     markers, count = scipy.ndimage.label(np.isin(tops, highest[highest > 0]), _TOUCHING)

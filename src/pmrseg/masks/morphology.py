@@ -8,7 +8,6 @@ from functools import wraps
 
 import numpy as np
 import scipy
-import skimage
 
 type Tool = Callable[[np.ndarray], np.ndarray]
 
@@ -46,7 +45,9 @@ def with_class(mask: np.ndarray, label: int, marked: np.ndarray) -> np.ndarray:
 
 def object_at(mask: np.ndarray, point: tuple[int, ...]) -> np.ndarray:
     """Mark the connected object that holds a point."""
-    pieces = skimage.measure.label(mask == mask[point])
+    from skimage.morphology import label  # slow to import
+
+    pieces = label(mask == mask[point])
     return pieces == pieces[point]
 
 
@@ -120,10 +121,12 @@ def drop_specks(labels: np.ndarray) -> np.ndarray:
 
 def _chosen(labels: np.ndarray, choose: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Keep the objects that `choose` picks, given the size of each."""
+    from skimage.morphology import label  # slow to import
+
     marked = labels != 0
     box = bounds(marked)
     part = marked[box]
     if part.size:
-        objects = skimage.measure.label(labels[box])[part] - 1
+        objects = label(labels[box])[part] - 1
         part[part.copy()] = choose(np.bincount(objects))[objects]
     return marked

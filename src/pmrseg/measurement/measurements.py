@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import scipy
-import skimage
 
 from pmrseg.core.classes import MAX_PROJECT_CLASSES, unnamed_class
 from pmrseg.core.errors import ImageError
@@ -140,10 +139,12 @@ class _ClassFigures:
     def __init__(
         self, scan: Scan, frame: Index, box: _Box, own: np.ndarray, ruler: Ruler, row_start: Row
     ) -> None:
+        from skimage.morphology import label  # slow to import
+
         self._scan, self._frame, self._box = scan, frame, box
         self._ruler, self._row_start = ruler, row_start
         if own.dtype == bool:
-            objects, count = skimage.measure.label(own, return_num=True)
+            objects, count = label(own, return_num=True)
             self._numbers = np.arange(1, count + 1)
         else:
             self._numbers = np.array(sorted(values_in(own)), int)

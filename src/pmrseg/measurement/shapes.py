@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 import scipy
-import skimage
 
 from pmrseg.measurement.ruler import Ruler
 
@@ -77,7 +76,9 @@ def longest_diameter(inside: np.ndarray, corner: np.ndarray, ruler: Ruler) -> fl
 
 def centre_line_lengths(objects: np.ndarray, ruler: Ruler) -> np.ndarray:
     """Measure the skeletons of (H, W) objects 1, 2, ..., branches included."""
-    skeleton = skimage.morphology.skeletonize(objects > 0)
+    from skimage.morphology import skeletonize  # slow to import
+
+    skeleton = skeletonize(objects > 0)
     points = np.argwhere(skeleton)
     one, other = scipy.spatial.KDTree(points).query_pairs(1.5, output_type="ndarray").T
     # A diagonal step counts only where it does not cut the corner of two straight ones.

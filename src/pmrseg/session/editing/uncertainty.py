@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import skimage
 
 from pmrseg.core.errors import PmrsegError
 from pmrseg.core.probabilities import labels_at, unsure
@@ -77,10 +76,12 @@ def _decided(case: OpenCase, plane: Index) -> np.ndarray:
 
 
 def _model_labels(case: OpenCase, plane: Index, threshold: float) -> np.ndarray:
+    from skimage.morphology import label  # slow to import
+
     _, probabilities = _prediction(case)
     labels, marked = labels_at(probabilities.at(plane), threshold), case.mask[plane] != 0
     removed = corrected(case.live.provenance[plane]) & ~marked
     if removed.any():  # an object that was removed must not come back as a ring
-        pieces = skimage.measure.label(labels != 0)
+        pieces = label(labels != 0)
         labels *= ~np.isin(pieces, np.setdiff1d(pieces[removed], pieces[marked]))
     return labels
