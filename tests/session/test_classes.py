@@ -13,8 +13,9 @@ from pmrseg.core.errors import ModelError, StorageError
 from pmrseg.models.library import find_model
 from pmrseg.models.weights import load_network, save_network
 from pmrseg.project.case_labels import label_of
+from pmrseg.session.editing.replacing import take_import
 from pmrseg.session.exchange import export_masks
-from pmrseg.session.measuring import export_measurements
+from pmrseg.session.measuring import Measuring, export_measurements
 from pmrseg.session.models.predict_all import predict_all
 from samples import cell_image, dicom_series, disc, phantom
 from work import brush, learned_from, predict, settle, training_set
@@ -87,6 +88,20 @@ def test_a_stray_label_changes_no_other_class(opened, images):
     assert training_set(review.project).classes.names[:3] == ("a", "b", "c")
     (example,) = learned_from(review.project)
     assert (example.labels[OTHER] == 3).all() and example.labels[0, 0] > 3
+
+
+def test_the_live_table_and_the_export_both_leave_out_what_an_import_ignored(
+    opened, images, tmp_path
+):
+    review, ignored = opened(images), np.indices(ONE.shape)[0] >= 48
+    take_import(review.open, ONE.view(np.uint8), Classes(names=("vessel",)), ignored=ignored)
+    measuring = Measuring(review)
+    measuring.update()
+    settle(review)
+    (sheet,) = pmrseg.measure_files(images, tmp_path / "out").sheets
+    assert measuring.found.classes == sheet.found.classes
+    density = 100 * ONE.sum() / (~ignored).sum()
+    assert measuring.found.classes[0]["density_percent"] == pytest.approx(density)
 
 
 def test_renaming_reaches_every_case_and_a_marked_class_cannot_go(opened, images, tmp_path):

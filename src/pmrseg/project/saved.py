@@ -22,6 +22,7 @@ from pmrseg.project.provenance import Provenance
 from pmrseg.project.record import CaseRecord, Fingerprint
 from pmrseg.project.storage.case_store import CaseStore, StoredArray, StoredArrays, StoredCase
 from pmrseg.project.storage.loading import load_case
+from pmrseg.project.storage.planes import PackedPlanes
 from pmrseg.project.storage.regridding import on_present_grid
 
 
@@ -89,13 +90,8 @@ class Saved:
     def finished_mask(self, classes: Classes) -> FinishedMask:
         """Return the mask for a table or an export, numbered by the project's classes."""
         self.require_intact()
-        mask = FinishedMask.of(
-            self.arrays[StoredArray.MASK].array(), self.scan, self.record, classes
-        )
-        provenance = self.arrays[StoredArray.PROVENANCE]
-        if Provenance.IGNORED in provenance.values():
-            return replace(mask, ignored=provenance.array() == Provenance.IGNORED)
-        return mask
+        mask, provenance = self.arrays[StoredArray.MASK], self.arrays[StoredArray.PROVENANCE]
+        return FinishedMask.of(mask.array(), provenance, self.scan, self.record, classes)
 
 
 @dataclass(frozen=True)
@@ -111,7 +107,15 @@ class FinishedMask:
     ignored: np.ndarray | None = None  # the pixels that an imported mask left unlabelled
 
     @classmethod
-    def of(cls, mask: np.ndarray, scan: Scan, record: CaseRecord, classes: Classes) -> Self:
+    def of(
+        cls,
+        mask: np.ndarray,
+        provenance: PackedPlanes,
+        scan: Scan,
+        record: CaseRecord,
+        classes: Classes,
+    ) -> Self:
+        """Give a case's labels the numbers that the project's classes have."""
         classes = with_names(classes, record.used_classes())
         if record.import_warnings:
             scan = replace(scan, warnings=scan.warnings + record.import_warnings)
@@ -121,7 +125,11 @@ class FinishedMask:
             classes = Classes(names=(name,), colours=(classes.colour(classes.label_of(name) or 1),))
         else:
             mask = relabelled(mask, record.classes, classes)
-        return cls(mask, scan, classes, bool(record.instance_label), reviewed, record.spacing_mm)
+        ignored = None
+        if Provenance.IGNORED in provenance.values():
+            ignored = provenance.array() == Provenance.IGNORED
+        instances = bool(record.instance_label)
+        return cls(mask, scan, classes, instances, reviewed, record.spacing_mm, ignored)
 
     def measure(self, on_progress: OnProgress = ignore_progress) -> Measurements:
         """Measure each class and each object."""

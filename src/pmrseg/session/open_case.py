@@ -183,7 +183,9 @@ class OpenCase:
         """Return this mask, or a copy that the user made of it, as it leaves the project."""
         with self._lock:
             self._sync_record()
-            return FinishedMask.of(labels, self.scan, self.record, self.project.classes)
+            provenance, classes = self._state.provenance, self.project.classes
+            assert provenance
+            return FinishedMask.of(labels, provenance, self.scan, self.record, classes)
 
     def name_classes(self, before: Classes, after: Classes) -> None:
         """Save this case, and then rename, recolour or add the project's classes."""
