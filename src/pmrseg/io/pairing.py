@@ -122,14 +122,19 @@ def _unrivalled(image_of: dict[Case, Case]) -> dict[Case, Case]:
 
 def _beside(masks: list[Case], images: list[Case]) -> dict[Case, Case]:
     """Find the only image in each mask's folder, or in the images' sub-folder of that name."""
+    if not masks:
+        return {}
+    near, inside, named = defaultdict(list), defaultdict(list), defaultdict(list)
+    for image in images:
+        for folder in {image.folder, image.folder.parent}:
+            near[folder].append(image)
+        name = PurePosixPath(_name(image))
+        inside[name.parent].append(image)
+        named[name].append(image)
     image_of: dict[Case, Case] = {}
     for mask in masks:
         sub_folder = PurePosixPath(_name(mask)).parent
-        for candidates in (
-            [image for image in images if mask.folder in (image.folder, image.folder.parent)],
-            [image for image in images if PurePosixPath(_name(image)).parent == sub_folder],
-            [image for image in images if PurePosixPath(_name(image)) == sub_folder],
-        ):
+        for candidates in (near[mask.folder], inside[sub_folder], named[sub_folder]):
             if len(candidates) == 1:
                 image_of.setdefault(mask, candidates[0])
     return image_of
