@@ -13,6 +13,7 @@ from pmrseg.jobs.job import JobKind
 from pmrseg.masks import morphology
 from pmrseg.session.editing.uncertainty import has_probabilities, set_threshold, threshold_of
 from pmrseg.session.models.predict_all import predict_all, unpredicted
+from pmrseg.session.navigation import open_next_to_do, skip, step
 from pmrseg.session.notice import Notice
 
 _THRESHOLD_STEP = 0.05
@@ -94,9 +95,11 @@ class Commands(QObject):
                 review.why_not_editable,
                 why_key_disabled=self._blank,
             ),
-            Command("Skip", "Shift+N", review.skip, lambda: self._opening() or self._no_list()),
-            Command("Next image", "PageDown", partial(review.step, 1), self._no_list),
-            Command("Previous image", "PageUp", partial(review.step, -1), self._no_list),
+            Command(
+                "Skip", "Shift+N", partial(skip, review), lambda: self._opening() or self._no_list()
+            ),
+            Command("Next image", "PageDown", partial(step, review, 1), self._no_list),
+            Command("Previous image", "PageUp", partial(step, review, -1), self._no_list),
             Command("Second opinion", "Shift+Q", self._flag, review.why_no_open_case),
         ]
 
@@ -234,7 +237,7 @@ class Commands(QObject):
         # After a region, the habitual click must not approve all the rest.
         elif not case.record.rois:
             case.approve(range(case.planes))
-        self._review.open_next_to_do()
+        open_next_to_do(self._review)
 
     def _approve_slice(self) -> None:
         case, layers = self._review.require_open(), self._work.layers

@@ -13,6 +13,7 @@ from napari_pmrseg.panel.reading import ReadingOptions
 from napari_pmrseg.widgets import JobBar, Section, label, row, show_text
 from napari_pmrseg.workspace import Workspace
 from pmrseg.jobs.job import JobKind
+from pmrseg.session.navigation import order
 from pmrseg.session.notice import Notice
 from pmrseg.session.worklist import ALL_CASES, FILTERS
 
@@ -103,12 +104,12 @@ class ImagesStep(Section):
             self.offer(
                 self.show_menu,
                 name,
-                partial(review.filter, name),
+                partial(review.arrange, filter=name),
                 name == worklist.filter,
             )
         self.show_menu.addSeparator()
-        order = partial(review.order, not worklist.least_sure_first)
-        self.offer(self.show_menu, "Least sure first", order, worklist.least_sure_first)
+        reorder = partial(order, review, not worklist.least_sure_first)
+        self.offer(self.show_menu, "Least sure first", reorder, worklist.least_sure_first)
 
     def _fill_menu(self) -> None:
         layers = self.workspace.layers

@@ -14,6 +14,7 @@ from pmrseg.core.settings import load_settings, remember
 from pmrseg.project.project import Project
 from pmrseg.project.storage.case_store import StoredArray
 from pmrseg.session.editing.replacing import restore_version, revert_to_prediction
+from pmrseg.session.navigation import open_next_to_do
 from samples import cell_image, dicom_series, phantom, save
 from work import learned_from, predict, settle, stored
 
@@ -217,7 +218,7 @@ def test_work_follows_a_folder_that_is_renamed_while_it_is_open(opened, cells, t
     review, old = opened(cells / "images"), (cells / renamed).resolve()
     new = old.rename(tmp_path / "new name")
     review.open.mask[:5] = 1
-    review.open_next_to_do()
+    open_next_to_do(review)
     settle(review)
     assert review.index == 1 and review.open and not old.exists()
     assert opened(new / "cell0.png" if renamed == "images" else new).open.mask[:5].all()

@@ -12,6 +12,7 @@ from pmrseg.session.editing.uncertainty import set_threshold
 from pmrseg.session.exchange import import_masks
 from pmrseg.session.live_mask import LiveMask, empty_state
 from pmrseg.session.models.predict_all import predict_all, unpredicted
+from pmrseg.session.navigation import open_next_to_do
 from samples import cell_image, dice, dicom_series, disc, phantom, picture_of, save
 from work import brush, learned_from, predict, settle, training_set
 
@@ -72,7 +73,7 @@ def test_objects_that_were_joined_are_a_persons_work(bench, two_cells, tmp_path)
     assert not review.open.has_human_work()
     work.instances.join((30, 25), (70, 105))
     settle(review)
-    import_masks(review, save(tmp_path / "masks/two.png", LEFT_ONE * np.uint8(255)).parent)
+    import_masks(review, [save(tmp_path / "masks/two.png", LEFT_ONE * np.uint8(255)).parent])
     settle(review)
     assert "Imported 0" in review.notice.text
     assert review.open.mask[30, 25] == review.open.mask[70, 105] != 0
@@ -151,7 +152,7 @@ def test_numbers_survive_predicting_and_restoring_and_train_one_class(predicted)
     restore_version(case, case.store.versions.listed()[0])
     assert case.mask.max() > 2
     case.approve([0])
-    review.open_next_to_do()
+    open_next_to_do(review)
     settle(review)
     assert training_set(review.project).highest_label == 1
     assert review.open.mask.max() > 2

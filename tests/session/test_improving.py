@@ -13,6 +13,7 @@ from pmrseg.models.library_editing import export_model
 from pmrseg.models.weights import load_network, save_network
 from pmrseg.project.training_set import TrainingSet, approved_cases
 from pmrseg.session.models.predict_all import predict_all, unpredicted
+from pmrseg.session.navigation import open_next_to_do
 from samples import cell_folders, cell_image, in_other_case, ring_image, save, workers
 from work import learned_from, predict, settle
 
@@ -60,7 +61,7 @@ def test_a_region_is_kept_trained_on_and_withdrawn_only_by_an_edit_inside_it(cel
 def test_an_approved_empty_mask_is_trained_on_and_an_unapproved_mask_is_not(cells, opened):
     review = opened(cells / "images")
     review.open.approve([0])
-    review.open_next_to_do()
+    open_next_to_do(review)
     settle(review)
     review.open.mask[:] = 1
     review.save()

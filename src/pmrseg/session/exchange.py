@@ -38,7 +38,7 @@ class MaskImport:
 
 def import_masks(
     review: Review,
-    paths: Path | Sequence[Path],
+    paths: Sequence[Path],
     labels: MaskOptions | None = None,
     then: Callable[[MaskImport], None] = lambda _: None,
 ) -> None:
@@ -46,10 +46,10 @@ def import_masks(
 
     A case that a person worked on keeps its own mask. `then` is called after the import.
     """
-    project, masks = review.project, [paths] if isinstance(paths, Path) else paths
+    project = review.project
 
     def survey(on_progress: OnProgress) -> MaskSet:
-        return MaskSet.survey(Listing(project.cases), masks, on_progress)
+        return MaskSet.survey(Listing(project.cases), paths, on_progress)
 
     def take(surveyed: MaskSet) -> None:
         kept = tuple(project.class_list.permanent_names())

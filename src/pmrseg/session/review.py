@@ -1,10 +1,11 @@
-"""Going through a project's cases: which one is open, and moving on without losing a stroke."""
+"""Opening and closing a project's cases without losing a stroke, and announcing what changes."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from psygnal import Signal
 
@@ -20,7 +21,6 @@ from pmrseg.core.errors import (
 )
 from pmrseg.core.progress import OnProgress
 from pmrseg.core.settings import repair_settings
-from pmrseg.core.words import counted
 from pmrseg.imaging.scan import Scan
 from pmrseg.io.listing import Listing, with_unique_stems
 from pmrseg.jobs.job import JobKind, Jobs
@@ -32,7 +32,7 @@ from pmrseg.session.autosave import Autosave
 from pmrseg.session.notice import Notice
 from pmrseg.session.open_case import OpenCase
 from pmrseg.session.prefetch import Prefetched
-from pmrseg.session.worklist import ALL_CASES, Worklist
+from pmrseg.session.worklist import Worklist
 
 
 class Review:
@@ -49,7 +49,7 @@ class Review:
     approvals_changed = Signal()
     classes_changed = Signal()
     notice_changed = Signal()  # or `save_error`
-    changed = Signal()  # follows any of those, and any change of `jobs`
+    changed = Signal()  # follows any of those but `mask_changed`, and any change of `jobs`
 
     def __init__(self) -> None:
         self.jobs = Jobs()
@@ -176,51 +176,10 @@ class Review:
 
         self.jobs.start(JobKind.OPEN, "Opening", read, show)
 
-    def open_next_to_do(self) -> None:
-        """Open the next case that is neither approved nor skipped."""
-        index = self.worklist.next_to_do(self.index)
-        if index is not None:
-            self.tell(Notice())
-            self.go_to(index)
-        elif self.worklist.filter == ALL_CASES:
-            self.tell(Notice("There is no other image left to do."))
-        else:
-            self.tell(Notice("There is no other image left to do among those shown."))
-
-    def step(self, by: int) -> None:
-        """Go up or down the list as it is shown."""
-        rows = self.worklist.shown(self.index)
-        place = rows.index(self.index) + by
-        if 0 <= place < len(rows):
-            self.tell(Notice())
-            self.go_to(rows[place])
-
-    def skip(self) -> None:
-        """Mark the open case as skipped, and go on."""
-        if self.open:
-            self.jobs.cancel(JobKind.PREDICT)
-            self.save()
-            self.open.skip()
-        self.open_next_to_do()
-
-    def filter(self, name: str) -> None:
-        """Show only the cases that pass one of `worklist.FILTERS`."""
-        self.worklist = replace(self.worklist, filter=name)
+    def arrange(self, **changes: Any) -> None:
+        """Change the worklist's `filter`, or its order by `least_sure_first`."""
+        self.worklist = replace(self.worklist, **changes)
         self.worklist_changed.emit()
-
-    def order(self, least_sure_first: bool) -> None:
-        """Order the list by the model's uncertainty, and go to its start, or else by name."""
-        self.worklist = replace(self.worklist, least_sure_first=least_sure_first)
-        self.worklist_changed.emit()
-        first = self.worklist.next_to_do()
-        if not least_sure_first or first is None:
-            return
-        unknown = sum(record.status == "new" for record in self.project.records)
-        self.tell(
-            Notice(f"{unknown} without a mask come last: use Predict all." if unknown else "")
-        )
-        if first != self.index:
-            self.go_to(first)
 
     def why_no_open_case(self) -> str:
         """Return why there is no mask to work on just now, or nothing if there is one."""
@@ -316,7 +275,7 @@ class Review:
             is_new = worklist.project is not self.project
             self.worklist = worklist
         self.index = index
-        self.tell(_opening_notice(worklist.project))
+        self.tell(Notice.of_project(worklist.project))
         if is_new:
             self._records = []
             self._project_revision = -1
@@ -396,17 +355,3 @@ class Review:
 
 def _approvals(records: list[CaseRecord]) -> list[object]:
     return [(record.approved, record.rois) for record in records]
-
-
-def _opening_notice(project: Project) -> Notice:
-    sentences, problems = project.damage[:1], project.problems
-    if len(problems) == 1:
-        sentences.append(problems[0])
-    elif problems:
-        sentences.append(f"{len(problems)} files were left out.")
-    if project.mask_files:
-        masks = counted(project.mask_files, "mask file")
-        sentences.append(f"Found {masks} among the images: use More → Import masks.")
-    lines = (*project.damage, *problems)
-    details = lines if len(lines) > 1 else ()
-    return Notice(" ".join(sentences), "warning" if lines else "info", details)
