@@ -6,10 +6,10 @@ from pathlib import Path
 
 from magicgui.widgets import ComboBox, Container
 from qtpy.QtCore import QObject, Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QComboBox, QTreeWidgetItem
 
 from napari_pmrseg.dialogs import prompts
+from napari_pmrseg.dialogs.classes import swatch
 from napari_pmrseg.widgets import Section, allow, ignore_wheel, label, table
 from napari_pmrseg.workspace import Workspace
 from pmrseg.core.errors import PmrsegError
@@ -128,9 +128,7 @@ class MaskReading(Section):
     def _add_line(self, entry: Entry, choices: list[str]) -> None:
         line = QTreeWidgetItem(self.values, [str(entry.source), f"{entry.pixels:,}"])
         line.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        swatch = QPixmap(12, 12)
-        swatch.fill(QColor(entry.colour or "transparent"))
-        line.setIcon(0, QIcon(swatch))
+        line.setIcon(0, swatch(entry.colour or "transparent"))
         box = QComboBox()
         box.setEditable(True)
         box.setMinimumWidth(170)

@@ -29,7 +29,7 @@ _TRANSFORMS = ("scale", "translate", "rotate", "shear", "affine", "units")
 class CaseLayers:
     """The viewer's layers for the open case.
 
-    It shows the review's case. Undo never crosses from one case to another.
+    Undo never crosses from one case to another.
     """
 
     mask_added = Signal(object)

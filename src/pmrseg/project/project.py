@@ -181,15 +181,15 @@ class Project:
         after.save()
         self._read(ignore_progress)
 
-    def relocate_if_moved(self, folder: WorkFolder) -> bool:
-        """If a held work folder has moved, find all that moved with it. Return whether it had."""
+    def relocate_if_moved(self, folder: WorkFolder) -> None:
+        """If a held work folder has moved, find all that moved with it."""
         folder.relocate_if_moved()
         images = next((path for path, own in self._folders.items() if own is folder), None)
         if images is None or folder.path == self._locations.work_folder(images):
-            return False
+            return
         old, new = images, folder.path.parent
         if self._locations.work_folder(images).parent != images:
-            return False  # only the place that the user chose for the work has moved
+            return  # only the place that the user chose for the work has moved
         while old.name == new.name and not old.parent.exists():
             old, new = old.parent, new.parent
 
@@ -201,7 +201,6 @@ class Project:
         self._folders = {moved(path): own for path, own in self._folders.items()}
         self.paths = [moved(path) for path in self.paths]
         self.cases = [replace(case, files=tuple(map(moved, case.files))) for case in self.cases]
-        return True
 
     def _follow_regrouping(self, on_progress: OnProgress) -> None:
         by_folder: dict[Path, list[Case]] = {}

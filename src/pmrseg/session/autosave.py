@@ -11,7 +11,7 @@ _INTERVAL_SECONDS = 0.3
 class Autosave:
     """A thread that saves the open case whenever it has changed.
 
-    It has a thread of its own, so it neither stalls the window nor stops when that is busy.
+    So saving neither stalls the window nor stops when that is busy.
     """
 
     def __init__(self, case: OpenCase) -> None:

@@ -297,7 +297,7 @@ class OpenCase:
     def _looks_like_instances(self, state: MaskState) -> bool:
         """Return whether a mask has too many unknown labels for them to be classes.
 
-        Another program may have put its numbered objects into the kind.
+        Another program may have put its numbered objects into the mask layer.
         """
         labels = state.mask.values()
         unknown = labels - self.class_names.keys()

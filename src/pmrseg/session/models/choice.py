@@ -155,7 +155,7 @@ class ModelPicker:
 def _most_used(project: Project) -> ModelChoice | None:
     """Return the model that made most of the masks, as if it had been chosen.
 
-    Formats 1 to 3 stored no choice, so the model of most of the masks stands for it.
+    Formats 1 to 3 stored no choice.
     """
     models = [record.model for record in project.records if record.model]
     if not models:
